@@ -1,0 +1,28 @@
+"""Variables, factors, networks, influence diagrams and findings."""
+
+from sepset.model.diagram import InfluenceDiagram, Stage
+from sepset.model.directed import BayesianNetwork, DirectedNetwork
+from sepset.model.findings import Evidence, Finding, Findings, resolve_findings
+from sepset.model.network import MarkovNetwork, Network
+from sepset.model.noisy import NoisyMax, NoisyOr
+from sepset.model.parts import Factor, NodeError, Variable
+from sepset.model.wording import nearest
+
+__all__ = [
+    "BayesianNetwork",
+    "DirectedNetwork",
+    "Evidence",
+    "Factor",
+    "Finding",
+    "Findings",
+    "InfluenceDiagram",
+    "MarkovNetwork",
+    "Network",
+    "NodeError",
+    "NoisyMax",
+    "NoisyOr",
+    "Stage",
+    "Variable",
+    "nearest",
+    "resolve_findings",
+]

@@ -1,0 +1,77 @@
+"""Turn a user's evidence into variable and state numbers."""
+
+from collections.abc import Collection, Mapping
+from math import inf
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sepset.errors import QueryError
+from sepset.model.network import Network
+from sepset.model.parts import Array
+from sepset.model.wording import quoted
+
+Finding = str | int | Collection[str] | Mapping[str, float]
+Evidence = Mapping[str, Finding]
+
+
+class Findings(NamedTuple):
+    """Evidence by variable number. No variable is in both mappings."""
+
+    hard: dict[int, int]  # the observed state
+    soft: dict[int, Array]  # a likelihood for each state
+
+
+def resolve_findings(net: Network, evidence: Mapping[Any, Any] | None) -> Findings:
+    """Check evidence: for each variable a state, a set of states, or likelihoods by state."""
+    if evidence is None:
+        return Findings({}, {})
+    codes = net.codes
+    hard = {}
+    try:
+        for name, state in evidence.items():
+            variable, states = codes[name]
+            hard[variable] = states[state]
+    except (KeyError, TypeError, AttributeError):
+        pass  # not all plain states; leaving the block keeps this out of any traceback
+    else:
+        return Findings(hard, {})
+    return _resolve_any(net, evidence)
+
+
+def _resolve_any(net: Network, evidence: Mapping[Any, Any]) -> Findings:
+    if not hasattr(evidence, "items"):
+        raise QueryError(
+            f'Give evidence as a mapping, such as {{"smoke": "yes"}}, not {quoted(evidence)}.'
+        )
+    hard: dict[int, int] = {}
+    soft: dict[int, Array] = {}
+    for name, finding in evidence.items():
+        variable = net.lookup(name)
+        if variable in hard or variable in soft:
+            raise QueryError(f"The evidence names {quoted(str(name))} twice. Remove one.")
+        if hasattr(finding, "items"):
+            soft[variable] = _likelihoods(net, variable, finding)
+        elif isinstance(finding, set | frozenset | list | tuple):
+            states = {net.state_index(variable, state) for state in finding}
+            if len(states) == 1:
+                hard[variable] = states.pop()
+            else:
+                soft[variable] = np.zeros(net.cards[variable])
+                soft[variable][list(states)] = 1
+        else:
+            hard[variable] = net.state_index(variable, finding)
+    return Findings(hard, soft)
+
+
+def _likelihoods(net: Network, variable: int, by_state: Mapping[Any, Any]) -> Array:
+    vector = np.zeros(net.cards[variable])
+    for state, weight in by_state.items():
+        if not isinstance(weight, Real) or not 0 <= float(weight) < inf:
+            raise QueryError(
+                f"The likelihood of {net.names[variable]}={quoted(state)} is {quoted(weight)}. "
+                "It must be a finite number, zero or more."
+            )
+        vector[net.state_index(variable, state)] = weight
+    return vector

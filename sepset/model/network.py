@@ -1,0 +1,187 @@
+"""What every model has, and the Markov network."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+
+from sepset.errors import ModelError, QueryError
+from sepset.model.parts import (
+    Factor,
+    NodeError,
+    States,
+    Table,
+    Variable,
+    first_repeat,
+    flat_table,
+    make_variables,
+)
+from sepset.model.rows import Rows
+from sepset.model.wording import nearest, quoted
+
+
+class Network:
+    """An immutable model: the product of `factors`.
+
+    Attributes:
+        variables: each variable by its name, in the order given.
+        names, index: a variable's name by its number, and its number by its name.
+        cards: each variable's number of states. Noisy nodes add unnamed variables at the end.
+        tables: where each plain table stands in `factors`, by the table's name.
+    """
+
+    name: str
+    variables: Mapping[str, Variable]
+    names: tuple[str, ...]
+    index: Mapping[str, int]
+    cards: tuple[int, ...]
+    factors: tuple[Factor, ...]
+    tables: Mapping[str, int]
+
+    def __init__(self, variables: Mapping[str, States], name: str) -> None:
+        checked = make_variables(variables)
+        self._set(
+            name=str(name),
+            variables=checked,
+            names=tuple(checked),
+            index=dict(zip(checked, range(len(checked)))),
+            cards=tuple([len(variable.states) for variable in checked.values()]),
+        )
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A {type(self).__name__} cannot be changed. Build a new one.")
+
+    def __repr__(self) -> str:
+        title = f" {self.name!r}" if self.name else ""
+        return f"<{type(self).__name__}{title} of {len(self.names):,} variables>"
+
+    def lookup(self, name: object) -> int:
+        """Give a variable's number. An integer stands for the name that is its text."""
+        text = str(name) if isinstance(name, str | int | np.integer) else None
+        if text is None or text not in self.index:
+            raise QueryError(f"There is no variable {quoted(name)}. {nearest(name, self.names)}")
+        return self.index[text]
+
+    def state_index(self, var: int | str, state: object) -> int:
+        """Give the number of a state of the variable with this number or name.
+
+        An integer stands for its text, and so does a bool, in whichever letter case fits.
+        """
+        name = self.names[self.lookup(var) if isinstance(var, str) else var]
+        codes = self.codes[name][1]
+        if isinstance(state, str | int | np.integer | np.bool_) and str(state) in codes:
+            return codes[str(state)]
+        if isinstance(state, bool | np.bool_):
+            matches = [code for text, code in codes.items() if text.lower() == str(state).lower()]
+            if len(matches) == 1:
+                return matches[0]
+        raise QueryError(
+            f"{quoted(name)} has no state {quoted(state)}. {nearest(state, list(codes))}"
+        )
+
+    def do(self, interventions: Mapping[str, object]) -> "Network":
+        """Give a new network in which each named variable is set to a state by intervention."""
+        raise QueryError(
+            "A Markov network has no arcs for an intervention to cut. "
+            "Give the states as evidence, or use a Bayesian network."
+        )
+
+    @cached_property
+    def codes(self) -> Mapping[str, tuple[int, Mapping[str, int]]]:
+        """For each name, the variable's number and the number of each of its states."""
+        distinct = {variable.states for variable in self.variables.values()}
+        numbers = {states: dict(zip(states, range(len(states)))) for states in distinct}
+        return {
+            name: (number, numbers[states])
+            for number, (name, states) in enumerate(self.variables.values())
+        }
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the names, states, scopes and values; the model's own name is left out."""
+        import json
+        from hashlib import sha256
+
+        structure, factors = self._identity()
+        outline = [list(self.variables.values()), structure, [f.scope for f in factors]]
+        digest = sha256(json.dumps(outline).encode())
+        for factor in factors:
+            digest.update(factor.values.data)
+        return digest.hexdigest()
+
+    def _identity(self) -> tuple[Any, Sequence[Factor]]:
+        return None, self.factors
+
+    def _set(self, **attributes: Any) -> None:
+        self.__dict__.update(attributes)
+
+    def _scope(self, table: str, names: Iterable[str]) -> tuple[int, ...]:
+        """Number the variables that a table or decision names."""
+        if isinstance(names, str | set | frozenset):
+            raise NodeError(f"Give the variables of {quoted(table)} as a list of names.", table)
+        try:
+            scope = tuple(map(self.index.__getitem__, names))
+        except KeyError as error:
+            wrong = error.args[0]
+            raise NodeError(
+                f"{quoted(table)} depends on {quoted(wrong)}, which is not a declared variable. "
+                + nearest(wrong, self.names),
+                table,
+            ) from None
+        except TypeError:
+            raise NodeError(
+                f"Give the variables of {quoted(table)} as a list of names.", table
+            ) from None
+        if len(scope) > 1 and len(set(scope)) < len(scope):
+            twice = self.names[first_repeat(scope)]
+            raise NodeError(f"{quoted(table)} lists {quoted(twice)} twice. Remove one.", table)
+        return scope
+
+    def _variables_of(self, scope: Iterable[int]) -> list[Variable]:
+        return [self.variables[self.names[number]] for number in scope]
+
+
+def split_entry(name: str, entry: Any) -> tuple[Iterable[str], Any]:
+    """Take apart a (variables, table) pair."""
+    if not isinstance(entry, tuple | list) or len(entry) != 2:
+        raise NodeError(
+            f"Give the table of {quoted(name)} as a pair: a list of names, then the numbers.", name
+        )
+    return entry[0], entry[1]
+
+
+class MarkovNetwork(Network):
+    """A product of non-negative tables, kept as given.
+
+    Parameters:
+        variables: each variable's states, or their number, by its name.
+        factors: pairs of variable names and a table with an axis for each.
+
+    Example:
+        MarkovNetwork({"a": 2, "b": ["on", "off"]}, [(["a", "b"], [[3, 1], [1, 3]])])
+    """
+
+    def __init__(
+        self,
+        variables: Mapping[str, States],
+        factors: Iterable[tuple[Sequence[str], Table]],
+        *,
+        name: str = "",
+    ) -> None:
+        super().__init__(variables, name)
+        if isinstance(factors, Mapping):
+            raise ModelError("Give a Markov network's factors as a list of (names, table) pairs.")
+        scopes, tables = [], []
+        for number, entry in enumerate(factors):
+            label = str(number)
+            names, table = split_entry(label, entry)
+            scopes.append(self._scope(label, names))
+            tables.append(flat_table(label, table, [self.cards[v] for v in scopes[-1]]))
+        widths = [self.cards[scope[-1]] if scope else 1 for scope in scopes]
+        rows = Rows(tables, widths, lambda n: (str(n), self._variables_of(scopes[n])))
+        conditional = [bool(scope) and sums for scope, sums in zip(scopes, rows.conditional())]
+        self._set(
+            factors=tuple(map(Factor, scopes, rows.tables(), conditional)),
+            tables={str(number): number for number in range(len(scopes))},
+        )
