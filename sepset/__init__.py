@@ -1,0 +1,74 @@
+"""Exact inference for Bayesian networks, Markov networks and influence diagrams.
+
+Each name loads its module on first use, so that `import sepset` is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sepset.errors import ClusterError as ClusterError
+    from sepset.errors import ImpossibleEvidence as ImpossibleEvidence
+    from sepset.errors import ModelError as ModelError
+    from sepset.errors import QueryError as QueryError
+    from sepset.errors import Refused as Refused
+    from sepset.errors import SepsetError as SepsetError
+    from sepset.errors import StoredFileError as StoredFileError
+    from sepset.formats import FormatWarning as FormatWarning
+    from sepset.formats import from_pgmpy as from_pgmpy
+    from sepset.formats import from_pyagrum as from_pyagrum
+    from sepset.formats import read as read
+    from sepset.formats import read_evidence as read_evidence
+    from sepset.formats import read_query as read_query
+    from sepset.formats import to_pgmpy as to_pgmpy
+    from sepset.formats import to_pyagrum as to_pyagrum
+    from sepset.formats import write as write
+    from sepset.formats import write_uai_result as write_uai_result
+    from sepset.model import BayesianNetwork as BayesianNetwork
+    from sepset.model import InfluenceDiagram as InfluenceDiagram
+    from sepset.model import MarkovNetwork as MarkovNetwork
+    from sepset.model import Network as Network
+    from sepset.model import NoisyMax as NoisyMax
+    from sepset.model import NoisyOr as NoisyOr
+    from sepset.model import Variable as Variable
+
+# The module that holds each public name. A name added here is also imported above.
+_HOMES = {
+    "ClusterError": "errors",
+    "ImpossibleEvidence": "errors",
+    "ModelError": "errors",
+    "QueryError": "errors",
+    "Refused": "errors",
+    "SepsetError": "errors",
+    "StoredFileError": "errors",
+    "FormatWarning": "formats",
+    "from_pgmpy": "formats",
+    "from_pyagrum": "formats",
+    "read": "formats",
+    "read_evidence": "formats",
+    "read_query": "formats",
+    "to_pgmpy": "formats",
+    "to_pyagrum": "formats",
+    "write": "formats",
+    "write_uai_result": "formats",
+    "BayesianNetwork": "model",
+    "InfluenceDiagram": "model",
+    "MarkovNetwork": "model",
+    "Network": "model",
+    "NoisyMax": "model",
+    "NoisyOr": "model",
+    "Variable": "model",
+}
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sepset' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"sepset.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
@@ -13,8 +12,10 @@ from sepset.errors import ModelError
 from sepset.model.wording import quoted
 
 MAX_STATES = 1_000_000  # of one variable
-MAX_ENTRIES = 2**28  # of all the tables of one model: 2 GiB
+MAX_TOTAL_STATES = 2**24  # of all the variables of one model
+MAX_ENTRIES = 2**27  # of all the tables of one model: 1 GiB
 MAX_AXES = 64  # NumPy's limit
+_NUMERALS = tuple(map(str, range(256)))
 
 Array = np.ndarray[Any, np.dtype[np.float64]]
 Table = Any  # whatever numpy.asarray turns into numbers
@@ -56,20 +57,32 @@ def first_repeat(items: Iterable[Any]) -> Any:
     return next(item for item, count in Counter(items).items() if count > 1)
 
 
-@lru_cache(maxsize=256)
 def numbered_states(count: int) -> tuple[str, ...]:
     """Give the states "0", "1", ... of a variable that has no names for them."""
-    return tuple(map(str, range(count)))
+    return _NUMERALS[:count] if count <= len(_NUMERALS) else tuple(map(str, range(count)))
 
 
 def make_variables(states_by_name: Mapping[str, States]) -> dict[str, Variable]:
     """Check each variable's name and states."""
     if not isinstance(states_by_name, Mapping):
         raise ModelError('Give the variables as a mapping, such as {"rain": ["yes", "no"]}.')
-    return {name: Variable(name, _states(name, given)) for name, given in states_by_name.items()}
+    variables, total = {}, 0
+    for name, given in states_by_name.items():
+        variables[name] = variable = Variable(name, checked_states(name, given))
+        total += len(variable.states)
+        if total > MAX_TOTAL_STATES:
+            check_state_total(total)
+    return variables
 
 
-def _states(name: str, given: Any) -> tuple[str, ...]:
+def check_state_total(total: int) -> None:
+    """Refuse a model with too many states in all."""
+    if total > MAX_TOTAL_STATES:
+        raise ModelError(f"The model passes the limit of {MAX_TOTAL_STATES:,} states in all.")
+
+
+def checked_states(name: str, given: Any) -> tuple[str, ...]:
+    """Give a variable's states as distinct texts."""
     if not isinstance(name, str):
         raise ModelError(f"A variable's name must be text, and {quoted(name)} is not.")
     if type(given) is not list:

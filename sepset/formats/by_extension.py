@@ -1,0 +1,62 @@
+"""Choose a model file's format by its extension."""
+
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from sepset.errors import ModelError
+from sepset.formats.files import AnyPath, as_path, extension
+from sepset.formats.problems import naming
+from sepset.model import Network
+
+_WRITERS = {
+    ".bif": "bif",
+    ".xml": "xmlbif",
+    ".xmlbif": "xmlbif",
+    ".bifxml": "xmlbif",
+    ".net": "hugin",
+    ".xdsl": "xdsl",
+    ".uai": "uai",
+}
+_READERS = {
+    **_WRITERS,
+    ".hugin": "hugin",
+    ".oobn": "hugin",
+    ".dne": "netica",
+    ".dnet": "netica",
+    ".dsc": "dsc",
+}
+
+
+def read(path: AnyPath) -> Network:
+    """Read a model in the format that its extension names, gzipped if .gz follows.
+
+    Gives a `BayesianNetwork`, a `MarkovNetwork` or an `InfluenceDiagram`, or raises
+    `ModelError` with the file, the line and the cause.
+    """
+    path = as_path(path)
+    with naming(path):
+        net: Network = _module(path, _READERS, "reads").read(path)
+        return net
+
+
+def write(net: Network, path: AnyPath) -> None:
+    """Write a model in the format that the extension names, gzipped if .gz follows.
+
+    What the format cannot hold raises `ModelError` or, if the distribution is unchanged, gives a
+    `FormatWarning`. An existing file is replaced only once the new one is whole.
+    """
+    if not isinstance(net, Network):
+        raise ModelError(f"write takes a model and then a path, not a {type(net).__name__} first.")
+    path = as_path(path)
+    with naming(path):
+        module = _module(path, _WRITERS, "writes")
+    module.write(net, path)
+
+
+def _module(path: Path, modules: dict[str, str], verb: str) -> ModuleType:
+    if extension(path) not in modules:
+        raise ModelError(
+            f"The extension names no format that sepset {verb}. Use one of {', '.join(modules)}."
+        )
+    return import_module(f"sepset.formats.{modules[extension(path)]}")

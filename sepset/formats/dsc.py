@@ -1,0 +1,12 @@
+"""Microsoft's DSC format, as MSBN, bnlearn and GeNIe write it."""
+
+from pathlib import Path
+
+from sepset.formats.blocks import BlockReader
+from sepset.formats.files import read_text
+from sepset.model import Network
+
+
+def read(path: Path) -> Network:
+    """Read a DSC file."""
+    return BlockReader(read_text(path), by_number=True).read()

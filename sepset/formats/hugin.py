@@ -1,0 +1,175 @@
+"""Hugin's NET language, as Hugin, GeNIe, bnlearn, SamIam and UnBBayes write it."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from sepset.errors import ModelError
+from sepset.formats.draft import Draft
+from sepset.formats.escapes import MARK, VERSION, Spelling, unescaper
+from sepset.formats.files import read_text
+from sepset.formats.numbers import parse_list
+from sepset.formats.problems import note, unsupported
+from sepset.formats.scanner import (
+    Field,
+    Scanner,
+    comment_pattern,
+    items,
+    quote,
+    token,
+    unquote,
+)
+from sepset.model import DirectedNetwork, Network
+from sepset.model.wording import quoted
+
+_COMMENTS = comment_pattern(r"%[^\n]*+")
+_POTENTIAL = token(r"potential\s*+\(([^|(){}]*+)(?:\|([^(){}]*+))?\)\s*+")
+_NODE = token(r"(?:discrete\s++)?(node|decision|utility)\s++([^\s{}]++)")
+_CLASS = token(r"class\s++([^\s{}]++)\s*+\{")
+_HEADING = token(r'([^";{}]++)\{')
+_KINDS = {"node": "chance", "decision": "decision", "utility": "utility"}
+_UNSUPPORTED = {"temporal": "dynamic (temporal)", "instance": "class instance"}
+
+
+def read(path: Path) -> Network:
+    """Read a net, or a class that uses no other."""
+    text = read_text(path)
+    scanner = Scanner(text, _COMMENTS if "%" in text else None)
+    with Draft(scanner.line) as draft:
+        settings: dict[str, Field] = {}
+        potentials = []
+        for heading, fields in _blocks(scanner, draft, settings):
+            if potential := _POTENTIAL.fullmatch(heading.text):
+                potentials.append((heading.at, potential, fields))
+            elif heading.text.lower() == "net":
+                settings.update(fields)
+            else:
+                _declare(draft, heading.text, fields)
+        for draft.at, potential, fields in potentials:
+            _define(draft, potential, fields)
+        if "name" in settings:
+            draft.name = unquote(settings["name"].text)
+        if MARK in settings:
+            draft.rename(unescaper(unquote(settings[MARK].text)))
+        return draft.build("weights")
+
+
+def _blocks(
+    scanner: Scanner, draft: Draft, settings: dict[str, Field]
+) -> Iterator[tuple[Field, dict[str, Field]]]:
+    """Yield each block's heading and fields. A class's own fields go into `settings`."""
+    if match := scanner.take(_CLASS):
+        draft.name = match[1]
+        for statement, opens in scanner.statements("the class"):
+            draft.at = statement.at
+            if opens:
+                yield statement, scanner.fields(quoted(statement.text))
+            elif statement.text:
+                scanner.add_field(settings, statement, "the class")
+        if scanner.more():
+            draft.at = scanner.at
+            raise unsupported("A second class or block after the first class")
+    while scanner.more():
+        draft.at = scanner.at
+        match = scanner.expect(_HEADING, "a block that begins 'net', 'node' or 'potential'")
+        heading = Field(match[1].rstrip(), match.start())
+        yield heading, scanner.fields(quoted(heading.text))
+
+
+def _declare(draft: Draft, heading: str, fields: dict[str, Field]) -> None:
+    match = _NODE.fullmatch(heading)
+    if not match:
+        kind = heading.split()[0].lower() if heading else ""
+        if kind in ("continuous", "temporal", "instance", "function", "discrete"):
+            raise unsupported(f"{quoted(heading)}, a {_UNSUPPORTED.get(kind, kind)} node,")
+        raise unsupported(f"The unknown kind of block or node {quoted(heading)}")
+    name, kind = match[2], _KINDS[match[1].lower()]
+    draft.declare(name, () if kind == "utility" else _states(name, fields), kind)
+
+
+def _states(name: str, fields: dict[str, Field]) -> list[str] | int:
+    """Give the labels or, where Hugin has left those empty, what it shows in their place."""
+    labels, values, subtype = (
+        items(fields[key].text) if key in fields else []
+        for key in ("states", "state_values", "subtype")
+    )
+    if all(labels) and labels:
+        return labels
+    if subtype == ["interval"]:
+        values = [f"{low} - {high}" for low, high in pairwise(values)]
+    elif subtype == ["boolean"]:
+        values = ["false", "true"]
+    if not labels and not values:
+        raise ModelError(f"{quoted(name)} has no states.")
+    if labels and len(values) != len(labels):
+        values = list(map(str, range(len(labels))))
+    return [label or value for label, value in zip(labels, values)] or values
+
+
+def _define(draft: Draft, potential: re.Match[str], fields: dict[str, Field]) -> None:
+    children, parents = potential[1].split(), (potential[2] or "").replace(",", " ").split()
+    if len(children) != 1:
+        raise unsupported(f"A potential for {len(children)} children")
+    name = children[0]
+    family = draft.family(name, parents)
+    if draft.kinds[name] == "decision":  # its data, if any, is a saved policy
+        draft.define(name, parents)
+    elif "data" in fields:
+        draft.define(name, parents, parse_list(fields["data"].text, name))
+    elif "model_data" in fields:
+        raise unsupported(f"{quoted(name)} has an expression and no data, which")
+    else:
+        is_chance = draft.kinds[name] == "chance"
+        draft.define(name, parents, np.full(draft.reserve(name, family), float(is_chance)))
+        meaning = "a uniform distribution" if is_chance else "zero"
+        note(f"The potential of {quoted(name)} has no data, which in NET means {meaning}.")
+
+
+def write(net: Network, path: Path) -> None:
+    """Write a Bayesian network or an influence diagram."""
+    from sepset.formats.writing import directed, save
+
+    save({path: _lines(directed(net, "NET"))})
+
+
+def _lines(net: DirectedNetwork) -> Iterator[str]:
+    from sepset.formats.writing import node_rows, nodes
+
+    parts = nodes(net)
+    spell = Spelling("NET", parts, forbidden=r"[^A-Za-z0-9_]", start=r"[A-Za-z_]")
+    yield f"net\n{{\n  node_size = (80 40);\n  name = {quote(net.name)};"
+    if spell.is_escaped:
+        yield f'  {MARK} = "{VERSION}";'
+    yield "}"
+    keywords = {kind: keyword for keyword, kind in _KINDS.items()}
+    bottom = max((node.y for node in parts.values()), default=0)  # Hugin's y axis points up
+    for node in parts.values():
+        yield f"{keywords[node.kind]} {spell(node.name)}\n{{\n  label = {quote(node.name)};"
+        yield f"  position = ({node.x} {bottom - node.y});"
+        if node.states:
+            yield f"  states = ({' '.join(map(quote, node.states))});"
+        yield "}"
+    for node in parts.values():
+        given = " | " + " ".join(map(spell, node.parents)) if node.parents else ""
+        yield f"potential ({spell(node.name)}{given})\n{{"
+        if node.kind != "decision":
+            rows = node_rows(net, node)
+            cards = [len(parts[parent].states) for parent in node.parents]
+            yield "  data ="
+            yield from _nested(
+                (f"({r})" for r in rows) if node.states or not cards else rows, cards
+            )
+        yield "}"
+
+
+def _nested(rows: Iterator[str], cards: list[int]) -> Iterator[str]:
+    """Group rows in a level of parentheses for each parent, and end them with a semicolon."""
+    sizes = np.cumprod(cards[::-1], dtype=np.int64).tolist()
+    last = sizes[-1] if sizes else 1
+    for n, row in enumerate(rows):
+        opened = sum(n % size == 0 for size in sizes)
+        closed = sum((n + 1) % size == 0 for size in sizes)
+        yield f"    {'(' * opened}{row}{')' * closed}{';' * (n + 1 == last)}"

@@ -1,0 +1,107 @@
+"""What the writers share: the check that a format fits a model, a layout, and saving."""
+
+import gzip
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from sepset.errors import ModelError
+from sepset.formats.files import atomic_write, is_gzipped
+from sepset.formats.numbers import format_rows
+from sepset.formats.problems import note
+from sepset.model import DirectedNetwork, InfluenceDiagram, Network
+from sepset.model.parts import check_entries, table_size
+from sepset.model.wording import listed
+
+
+class Node(NamedTuple):
+    """A chance variable, a decision or a utility, with a place to draw it."""
+
+    name: str
+    kind: str
+    states: tuple[str, ...]
+    parents: tuple[str, ...]
+    x: int
+    y: int
+
+
+def directed(
+    net: Network, format_name: str, *, decisions: bool = True, kept_noisy: Container[str] = ()
+) -> DirectedNetwork:
+    """Refuse a model that a directed format cannot hold, and note what it will change."""
+    if not isinstance(net, DirectedNetwork):
+        raise ModelError(f"{format_name} cannot hold a Markov network. Write it as .uai.")
+    if isinstance(net, InfluenceDiagram) and not decisions:
+        raise ModelError(
+            f"{format_name} cannot hold decisions or utilities. Write .xml, .net, .xdsl or .uai."
+        )
+    note_expansion(net, format_name, kept_noisy)
+    rounded = [name for name, place in net.tables.items() if not net.factors[place].conditional]
+    if rounded:
+        note(f"The rows of {listed(rounded)} do not sum to exactly 1, so readers may rescale them.")
+    return net
+
+
+def note_expansion(net: DirectedNetwork, format_name: str, kept: Container[str] = ()) -> None:
+    """Say which noisy nodes will become full tables, or refuse if those are too large."""
+    expanded = [name for name in net.noisy if name not in kept]
+    entries = sum(len(factor.values) for factor in net.factors)
+    for name in expanded:
+        entries += table_size([net.cards[net.index[n]] for n in (*net.parents(name), name)], name)
+        check_entries(entries, name)
+    if expanded:
+        note(f"{format_name} gets full tables in place of the noisy nodes {listed(expanded)}.")
+
+
+def nodes(net: DirectedNetwork) -> dict[str, Node]:
+    """List the variables in their order and then the utilities, each drawn below its parents."""
+    parents = {net.names[v]: net.parents(net.names[v]) for v in net.order}
+    kinds = dict.fromkeys(net.names, "chance")
+    if isinstance(net, InfluenceDiagram):
+        kinds.update({net.names[decision]: "decision" for decision in net.decisions})
+        for name, utility in net.utilities.items():
+            kinds[name] = "utility"
+            parents[name] = tuple(net.names[v] for v in utility.scope)
+    depths: dict[str, int] = {}
+    for name, above in parents.items():
+        depths[name] = 1 + max(map(depths.__getitem__, above), default=0)
+    beside: Counter[int] = Counter()
+    result = {}
+    for name, kind in kinds.items():
+        beside[depths[name]] += 1
+        states = () if kind == "utility" else net.variables[name].states
+        x, y = 140 * beside[depths[name]], 100 * depths[name]
+        result[name] = Node(name, kind, states, parents[name], x, y)
+    return result
+
+
+def node_rows(net: DirectedNetwork, node: Node) -> Iterator[str]:
+    """Write the rows of a chance node's table, or a utility's values one at a time."""
+    if isinstance(net, InfluenceDiagram) and node.kind == "utility":
+        return format_rows(net.utilities[node.name].values, 1)
+    return format_rows(net.flat_table(node.name), len(node.states))
+
+
+def save(lines_by_path: Mapping[Path, Iterable[str]]) -> None:
+    """Write UTF-8 files, and replace none of the old ones until all are written."""
+    with ExitStack() as stack:
+        for path, lines in lines_by_path.items():
+            file = stack.enter_context(atomic_write(path))
+            if is_gzipped(path):
+                with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+                    packed.writelines(_encoded(lines))
+            else:
+                file.writelines(_encoded(lines))
+            file.flush()
+
+
+def _encoded(lines: Iterable[str]) -> Iterable[bytes]:
+    remaining = iter(lines)
+    while batch := list(islice(remaining, 1024)):
+        try:
+            yield "\n".join([*batch, ""]).encode()
+        except UnicodeEncodeError:
+            raise ModelError("A name holds half of a surrogate pair, which is not text.") from None

@@ -1,0 +1,231 @@
+"""GeNIe's XDSL. Submodels only group nodes on the screen, so they need no reading."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sepset.errors import ModelError
+from sepset.formats.draft import Draft, numbering, state_number
+from sepset.formats.escapes import MARK, VERSION, Spelling, unescaper
+from sepset.formats.numbers import format_rows, parse_numbers
+from sepset.formats.problems import unsupported
+from sepset.formats.xml_tree import Element, escape, read_xml
+from sepset.model import DirectedNetwork, Network, NoisyMax, Variable
+from sepset.model.wording import quoted
+
+if TYPE_CHECKING:
+    from sepset.formats.writing import Node
+
+_TAGS = {"chance": "cpt", "decision": "decision", "utility": "utility"}
+_KINDS = {"deterministic": "chance", "noisymax": "chance", **{v: k for k, v in _TAGS.items()}}
+_ORDER = "sepset_order"  # GeNIe needs parents first, so this keeps the model's own order
+
+
+def read(path: Path) -> Network:
+    """Read an XDSL file."""
+    return from_tree(read_xml(path))
+
+
+def from_tree(root: Element) -> Network:
+    """Read a <smile> element."""
+    with Draft(int) as draft:
+        draft.at = root.line
+        if root.tag != "smile":
+            raise ModelError(f"The root element is {quoted(root.tag)}, but XDSL's is 'smile'.")
+        for element in root.all("dynamic"):
+            draft.at = element.line
+            raise unsupported("A dynamic network, with a temporal plate,")
+        views = [view for extension in root.all("extensions") for view in extension.all("genie")]
+        draft.name = (views[0].attributes.get("name") if views else "") or root.attributes.get(
+            "id", ""
+        )
+        elements = [element for nodes in root.all("nodes") for element in nodes.children]
+        plain = [element for element in elements if element.tag != "mau"]
+        for element in plain:
+            _declare(draft, element)
+        for element in plain:
+            _define(draft, element)
+        _weigh_utilities(draft, [element for element in elements if element.tag == "mau"])
+        _apply_properties(draft, root)
+        return draft.build()
+
+
+def _name(element: Element) -> str:
+    if "id" not in element.attributes:
+        raise ModelError(f"<{element.tag}> has no id.")
+    return element.attributes["id"]
+
+
+def _declare(draft: Draft, element: Element) -> None:
+    draft.at = element.line
+    name = _name(element)
+    if element.tag == "equation":
+        raise unsupported(f"{quoted(name)}, a continuous equation node,")
+    if element.tag not in _KINDS:
+        raise unsupported(f"{quoted(name)} has the node type {quoted(element.tag)}, which")
+    if "dynamic" in element.attributes:
+        raise unsupported(f"{quoted(name)} is in a temporal plate, and a dynamic network")
+    states = [state.attributes.get("id") or str(n) for n, state in enumerate(element.all("state"))]
+    draft.declare(name, states, _KINDS[element.tag])
+
+
+def _define(draft: Draft, element: Element) -> None:
+    draft.at = element.line
+    name, parents = _name(element), element.one("parents", "").split()
+    family = draft.family(name, parents)
+    table: object = None
+    if element.tag == "cpt":
+        table = parse_numbers(element.one("probabilities"), name)
+    elif element.tag == "utility":
+        table = parse_numbers(element.one("utilities"), name)
+    elif element.tag == "noisymax":
+        table = _noisy_max(element, family)
+    elif element.tag == "deterministic":
+        numbers, results = numbering(family[-1]), element.one("resultingstates").split()
+        table = draft.certainties(
+            family, [state_number(family[-1], numbers, r, name) for r in results]
+        )
+    draft.define(name, parents, table)
+
+
+def _noisy_max(element: Element, family: list[Variable]) -> NoisyMax:
+    """Read a row for each state of each parent, in the order of its strengths, then the leak."""
+    *parents, (name, states) = family
+    strengths = parse_numbers(element.one("strengths", ""), name)
+    parameters = parse_numbers(element.one("parameters"), name)
+    count = sum(len(parent.states) for parent in parents)
+    if len(strengths) != count or len(parameters) != (count + 1) * len(states):
+        raise ModelError(
+            f"{quoted(name)} needs {count} strengths and {(count + 1) * len(states)} parameters, "
+            f"but has {len(strengths)} and {len(parameters)}."
+        )
+    rows = parameters.reshape(-1, len(states))
+    effects, start = [], 0
+    for parent in parents:
+        order = strengths[start : start + len(parent.states)]
+        if sorted(order.tolist()) != list(range(len(order))):
+            raise ModelError(
+                f"The strengths of {quoted(name)} must list each state of {quoted(parent.name)} once."
+            )
+        effects.append(rows[start + order.argsort()])
+        start += len(order)
+    return NoisyMax(effects, rows[-1], absent=states[-1])
+
+
+def _weigh_utilities(draft: Draft, sums: list[Element]) -> None:
+    """Multiply into each utility the weight that it has in the weighted sums below it."""
+    known = set(draft.utilities)
+    terms = {}
+    for element in sums:
+        draft.at = element.line
+        name, parents = _name(element), element.one("parents", "").split()
+        if element.all("expression") or not known.issuperset(parents) or name in known:
+            raise unsupported(f"{quoted(name)}, which is not a weighted sum of earlier utilities,")
+        weights = parse_numbers(element.one("weights", ""), name).tolist()
+        if len(weights) != len(parents):
+            raise ModelError(f"{quoted(name)} needs a weight for each of its parents.")
+        known.add(name)
+        terms[name] = list(zip(parents, weights))
+    totals: dict[str, float] = {}
+    for name in reversed(terms):
+        for parent, weight in terms[name]:
+            totals[parent] = totals.get(parent, 0.0) + weight * totals.get(name, 1.0)
+    for name in totals.keys() & draft.utilities.keys():
+        above, values = draft.utilities[name]
+        with np.errstate(all="ignore"):  # the model refuses what is not finite
+            draft.utilities[name] = (above, values * totals[name])
+
+
+def _apply_properties(draft: Draft, root: Element) -> None:
+    properties = {
+        element.attributes.get("id"): element.text
+        for group in root.all("properties")
+        for element in group.all("property")
+    }
+    order = properties.get(_ORDER, "").split()
+    if sorted(order) == sorted(draft.variables):  # else it has been edited since
+        draft.variables = {name: draft.variables[name] for name in order}
+    if MARK in properties:
+        restore = unescaper(properties[MARK])
+        draft.rename(restore)
+        for name, (parents, table) in draft.tables.items():
+            if isinstance(table, NoisyMax):
+                node = NoisyMax(table.effects, table.leak, absent=restore(table.absent))
+                draft.tables[name] = (parents, node)
+
+
+def write(net: Network, path: Path) -> None:
+    """Write a Bayesian network or an influence diagram."""
+    from sepset.formats.writing import directed, save
+
+    noisy = net.noisy.items() if isinstance(net, DirectedNetwork) else ()
+    strengths = {
+        name: orders
+        for name, node in noisy
+        if (orders := _strengths(node, net.variables[name])) is not None
+    }
+    save({path: _lines(directed(net, "XDSL", kept_noisy=strengths), strengths)})
+
+
+def _strengths(node: NoisyMax, child: Variable) -> list[list[int]] | None:
+    """Order each parent's states so that one with no effect is last, if GeNIe's form allows."""
+    orders = []
+    for effect in node.effects:
+        idle = ~effect[:, :-1].any(axis=1)
+        if not idle.any():
+            return None
+        orders.append(idle.argsort(kind="stable").tolist())
+    return orders if node.absent == child.states[-1] else None
+
+
+def _lines(net: DirectedNetwork, strengths: dict[str, list[list[int]]]) -> Iterator[str]:
+    from sepset.formats.writing import nodes
+
+    parts = nodes(net)
+    names = (name for node in parts.values() for name in (node.name, *node.states))
+    spell = Spelling("XDSL", names, forbidden=r"\W", start=r"[^\W\d_]")
+    properties = {MARK: VERSION} if spell.is_escaped else {}
+    order = list(parts)
+    if any(net.index[p] > net.index[name] for name in net.names for p in net.parents(name)):
+        order[: len(net.names)] = [net.names[variable] for variable in net.order]
+        properties[_ORDER] = " ".join(map(spell, net.names))
+    yield '<?xml version="1.0" encoding="UTF-8"?>'
+    yield '<smile version="1.0" id="Network" numsamples="10000">'
+    if properties:
+        yield "  <properties>"
+        yield from (f'    <property id="{k}">{v}</property>' for k, v in properties.items())
+        yield "  </properties>"
+    yield "  <nodes>"
+    for name in order:
+        yield from _node_lines(net, parts[name], spell, strengths.get(name))
+    yield "  </nodes>\n  <extensions>"
+    yield f'    <genie version="1.0" app="sepset" name="{escape(net.name)}">'
+    for node in parts.values():
+        yield f'      <node id="{spell(node.name)}">\n        <name>{escape(node.name)}</name>'
+        yield '        <interior color="e5f6f7" />\n        <outline color="000080" />'
+        yield '        <font color="000000" name="Arial" size="8" />'
+        yield f"        <position>{node.x} {node.y} {node.x + 90} {node.y + 40}</position>"
+        yield "      </node>"
+    yield "    </genie>\n  </extensions>\n</smile>"
+
+
+def _node_lines(
+    net: DirectedNetwork, node: "Node", spell: Spelling, strengths: list[list[int]] | None
+) -> Iterator[str]:
+    from sepset.formats.writing import node_rows
+
+    tag = _TAGS[node.kind] if strengths is None else "noisymax"
+    lists = {"parents": list(map(spell, node.parents))}
+    if strengths is not None:
+        noisy = net.noisy[node.name]
+        rows = np.vstack([*(e[order] for e, order in zip(noisy.effects, strengths)), noisy.leak])
+        lists["strengths"] = [str(state) for order in strengths for state in order]
+        lists["parameters"] = list(format_rows(rows, len(node.states)))
+    elif node.kind != "decision":
+        lists["probabilities" if node.states else "utilities"] = list(node_rows(net, node))
+    yield f'    <{tag} id="{spell(node.name)}">'
+    yield from (f'      <state id="{spell(state)}" />' for state in node.states)
+    yield from (f"      <{key}>{' '.join(words)}</{key}>" for key, words in lists.items() if words)
+    yield f"    </{tag}>"

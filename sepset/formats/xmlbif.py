@@ -1,0 +1,131 @@
+"""XMLBIF 0.3, and the older 0.2, whose tables run the other way."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from sepset.errors import ModelError
+from sepset.formats.draft import Draft, RowTable
+from sepset.formats.escapes import MARK, VERSION, Spelling, unescaper
+from sepset.formats.numbers import parse_list
+from sepset.formats.problems import unsupported
+from sepset.formats.xml_tree import Element, escape, read_xml
+from sepset.model import DirectedNetwork, Network, Variable
+from sepset.model.parts import Array
+from sepset.model.wording import quoted
+
+_TYPES = {"chance": "nature", "decision": "decision", "utility": "utility"}
+_KINDS = {"discrete": "chance", "chance": "chance", **{v: k for k, v in _TYPES.items()}}
+
+
+def read(path: Path) -> Network:
+    """Read XMLBIF, or XDSL that was saved as .xml."""
+    root = read_xml(path)
+    if root.tag == "smile":
+        from sepset.formats import xdsl
+
+        return xdsl.from_tree(root)
+    with Draft(int) as draft:
+        draft.at = root.line
+        if root.tag != "bif":
+            raise ModelError(
+                f"The root element is {quoted(root.tag)}, so this is another XML schema, which is "
+                "unsupported. Save the model as XMLBIF 0.3, Hugin NET or XDSL."
+            )
+        networks = root.all("network")
+        if len(networks) != 1:
+            raise ModelError(f"The file must hold one <NETWORK>, but holds {len(networks)}.")
+        network = networks[0]
+        draft.name = network.one("name", "")
+        for element in network.all("variable"):
+            _declare(draft, element)
+        for element in network.all("definition", "probability"):
+            _define(draft, element)
+        for text in network.texts("property"):
+            key, _, value = text.partition("=")
+            if key.strip() == MARK:
+                draft.rename(unescaper(value.strip()))
+                break
+        return draft.build()
+
+
+def _declare(draft: Draft, element: Element) -> None:
+    draft.at = element.line
+    name = element.one("name")
+    kinds = {
+        element.attributes.get("type", "nature").lower(),
+        element.one("type", "nature").lower(),
+    }
+    for kind in kinds - _KINDS.keys():
+        raise unsupported(f"{quoted(name)} has the type {quoted(kind)}, which")
+    kind = max(map(_KINDS.__getitem__, kinds), key=lambda kind: (kind != "chance", kind))
+    draft.declare(name, element.texts("outcome", "value"), kind)
+
+
+def _define(draft: Draft, element: Element) -> None:
+    draft.at = element.line
+    name, parents = element.one("for"), element.texts("given")
+    family = draft.family(name, parents)
+    if draft.kinds[name] == "decision":  # its table, if any, is a saved policy
+        draft.define(name, parents)
+    elif draft.kinds[name] == "chance" and (
+        element.tag == "probability" or element.all("entry", "default")
+    ):
+        draft.define(name, parents, _older_table(draft, element, family))
+    elif element.all("table"):
+        draft.define(name, parents, _numbers(element, name))
+
+
+def _numbers(element: Element, name: str) -> Array:
+    return parse_list(" ".join(element.texts("table")), name)
+
+
+def _older_table(draft: Draft, element: Element, family: list[Variable]) -> Array:
+    """Read version 0.2: a table with the child slowest, or entries and a default."""
+    name = family[-1].name
+    table = RowTable(draft, family)
+    if element.all("table"):
+        if element.tag == "definition":
+            raise ModelError(f"{quoted(name)} has both a table and entries. Remove one.")
+        table.set_whole(_numbers(element, name))
+    for child in element.all("entry", "default"):
+        draft.at = child.line
+        if child.tag == "default":
+            table.set_default(_numbers(child, name))
+        else:
+            table.add_row(child.texts("value", "outcome"), _numbers(child, name))
+    draft.at = element.line
+    return table.values()
+
+
+def write(net: Network, path: Path) -> None:
+    """Write a Bayesian network or an influence diagram as XMLBIF 0.3."""
+    from sepset.formats.writing import directed, save
+
+    save({path: _lines(directed(net, "XMLBIF"))})
+
+
+def _lines(net: DirectedNetwork) -> Iterator[str]:
+    from sepset.formats.writing import node_rows, nodes
+
+    parts = nodes(net).values()
+    names = (name for node in parts for name in (node.name, *node.states))
+    # Readers drop the spaces around a name.
+    spell = Spelling("XMLBIF", names, forbidden=r"[\x00-\x1f\ufffe\uffff]|\A | \Z", start=r".")
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n<BIF VERSION="0.3">\n<NETWORK>'
+    yield f"  <NAME>{escape(net.name or 'unknown')}</NAME>"
+    if spell.is_escaped:
+        yield f"  <PROPERTY>{MARK} = {VERSION}</PROPERTY>"
+    for node in parts:
+        yield f'  <VARIABLE TYPE="{_TYPES[node.kind]}">\n    <NAME>{escape(spell(node.name))}</NAME>'
+        for state in node.states or ["0"]:  # pyAgrum wants an outcome of a utility
+            yield f"    <OUTCOME>{escape(spell(state))}</OUTCOME>"
+        yield f"    <PROPERTY>position = ({node.x}, {node.y})</PROPERTY>\n  </VARIABLE>"
+    for node in parts:
+        yield f"  <DEFINITION>\n    <FOR>{escape(spell(node.name))}</FOR>"
+        yield from (f"    <GIVEN>{escape(spell(parent))}</GIVEN>" for parent in node.parents)
+        if node.kind != "decision":
+            yield "    <TABLE>"
+            yield from (f"      {row}" for row in node_rows(net, node))
+            yield "    </TABLE>"
+        yield "  </DEFINITION>"
+    yield "</NETWORK>\n</BIF>"
