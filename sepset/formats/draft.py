@@ -118,10 +118,10 @@ class Draft:
             for name, states in self.variables.values()
         }
         self.decisions = {new_name(n): [*map(new_name, p)] for n, p in self.decisions.items()}
-        self.tables, self.utilities = (
-            {new_name(n): ([*map(new_name, p)], table) for n, (p, table) in defined.items()}
-            for defined in (self.tables, self.utilities)
-        )
+        for defined in (self.tables, self.utilities):
+            renamed = {new_name(n): ([*map(new_name, p)], t) for n, (p, t) in defined.items()}
+            defined.clear()
+            defined.update(renamed)
         self._places = {new_name(name): at for name, at in self._places.items()}
         count, self.kinds = len(self.kinds), {new_name(n): k for n, k in self.kinds.items()}
         if len(self.kinds) < count:
@@ -131,6 +131,8 @@ class Draft:
         """Give a Bayesian network or, if there are decisions or utilities, a diagram."""
         if not self.variables:
             raise ModelError("The file declares no variables.")
+        if len(self.decisions) == len(self.kinds):
+            raise ModelError("The file has decisions, but no tables of probabilities or utilities.")
         try:
             if len(self.kinds) == len(self.variables) and not self.decisions:
                 return BayesianNetwork(self.variables, self.tables, name=self.name, rows=rows)

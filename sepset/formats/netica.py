@@ -50,9 +50,7 @@ def read(path: Path) -> Network:
                 saved.append(name)
         net = draft.build()
     if saved:
-        note(
-            f"The findings saved in {path} for {listed(saved)} are not applied. Give them as evidence."
-        )
+        note(f"The findings saved in {path} for {listed(saved)} are not applied as evidence.")
     return net
 
 

@@ -37,8 +37,6 @@ def parse_numbers(text: str, owner: str | None = None) -> Array:
 
 def parse_list(text: str, owner: str) -> Array:
     """Read numbers that may also be parted by commas and grouped in parentheses."""
-    if text.count("(") != text.count(")"):
-        raise ModelError(f"The parentheses in the table of {quoted(owner)} do not pair up.")
     return parse_numbers(text.replace(",", " ").replace("(", " ").replace(")", " "), owner)
 
 

@@ -28,7 +28,10 @@ def comment_pattern(comment: str, verbatim: str = "") -> re.Pattern[str]:
 
 OPEN = token(r"\{")
 CLOSE = token(r"\}(?:\s*+;)?")
+# A slip in one of these would change the model; in any other field it does no harm.
+_MODEL_FIELDS = {"states", "data", "probs", "functable", "parents", "levels", "kind"}
 _START = token("")
+_STRING = re.compile(STRING, re.DOTALL)
 _TO_BRACE = token(rf'(?:[^"{{}}]++|{STRING})*+([{{}}])')
 _STATEMENT = token(rf'((?:[^";{{}}]++|{STRING})*+)([;{{]|(?=\}}))')
 _ASSIGNMENT = re.compile(r"([^\s=]++)\s*+=\s*+")
@@ -102,32 +105,33 @@ class Scanner:
         """Read an open block of `name = value;` statements, skipping the blocks inside it."""
         fields: dict[str, Field] = {}
         for statement, opens in self.statements(what):
-            if opens:
+            if opens and "=" not in statement.text:
                 self.skip_block(what)
             elif statement.text:
-                self.add_field(fields, statement, what)
+                key = self.add_field(fields, statement, what)
+                if opens and key in _MODEL_FIELDS:
+                    raise self._missing_semicolon(key, statement, what)
+                if opens:
+                    self.skip_block(what)
         return fields
 
-    def add_field(self, fields: dict[str, Field], statement: Field, what: str) -> None:
-        """Enter a `name = value` statement under its name in lower case."""
+    def add_field(self, fields: dict[str, Field], statement: Field, what: str) -> str:
+        """Enter a `name = value` statement under its name in lower case, and give that."""
         match = _ASSIGNMENT.match(statement.text)
         if not match:
             self.at = statement.at
             raise self.unexpected(f"'name = value;' in {what}")
-        field = Field(statement.text[match.end() :], statement.at + match.end())
-        if "=" in field.text and "=" in re.sub(STRING, "", field.text, flags=re.DOTALL):
-            # Hugin's expressions compare with "==", and assign nothing.
-            if not match[1].lower().startswith("model_"):
-                raise LineError(
-                    f"A ';' is missing after {match[1]} in {what}.", self.line(field.at)
-                )
-        earlier = fields.setdefault(match[1].lower(), field)
-        if earlier.text != field.text and match[1].lower() in _SINGLE:
-            raise LineError(f"{match[1]} is given twice in {what}.", self.line(field.at))
+        key, text = match[1].lower(), statement.text[match.end() :]
+        # Only Hugin's expressions have a "=" of their own.
+        if "=" in text and key != "model_data" and "=" in _STRING.sub("", text):
+            raise self._missing_semicolon(key, statement, what)
+        if key in fields and key in _MODEL_FIELDS:
+            raise LineError(f"{key} is given twice in {what}.", self.line(statement.at))
+        fields[key] = Field(text, statement.at)
+        return key
 
-
-# The fields that make the model; a repeat of any other does no harm.
-_SINGLE = {"states", "data", "probs", "functable", "parents", "levels", "kind"}
+    def _missing_semicolon(self, key: str, statement: Field, what: str) -> LineError:
+        return LineError(f"A ';' is missing after {key} in {what}.", self.line(statement.at))
 
 
 def unquote(word: str) -> str:

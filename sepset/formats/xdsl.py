@@ -107,7 +107,7 @@ def _noisy_max(element: Element, family: list[Variable]) -> NoisyMax:
         order = strengths[start : start + len(parent.states)]
         if sorted(order.tolist()) != list(range(len(order))):
             raise ModelError(
-                f"The strengths of {quoted(name)} must list each state of {quoted(parent.name)} once."
+                f"The strengths of {quoted(name)} must list {quoted(parent.name)}'s states once."
             )
         effects.append(rows[start + order.argsort()])
         start += len(order)

@@ -116,7 +116,8 @@ def _lines(net: DirectedNetwork) -> Iterator[str]:
     if spell.is_escaped:
         yield f"  <PROPERTY>{MARK} = {VERSION}</PROPERTY>"
     for node in parts:
-        yield f'  <VARIABLE TYPE="{_TYPES[node.kind]}">\n    <NAME>{escape(spell(node.name))}</NAME>'
+        yield f'  <VARIABLE TYPE="{_TYPES[node.kind]}">'
+        yield f"    <NAME>{escape(spell(node.name))}</NAME>"
         for state in node.states or ["0"]:  # pyAgrum wants an outcome of a utility
             yield f"    <OUTCOME>{escape(spell(state))}</OUTCOME>"
         yield f"    <PROPERTY>position = ({node.x}, {node.y})</PROPERTY>\n  </VARIABLE>"
