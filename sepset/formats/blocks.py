@@ -23,8 +23,9 @@ from sepset.model import DirectedNetwork, Variable
 from sepset.model.parts import MAX_STATES, Array
 from sepset.model.wording import quoted
 
-# A property is free text, in which // may belong to an address.
-_COMMENTS = comment_pattern(C_COMMENT, r'\bproperty[ \t]++(?![{},|)])(?:"[^"\n]*+"|[^;\n])*+')
+# A property is free text up to a semicolon: // may belong to an address, and " may mean inches.
+_QUOTATION = r'(?<!\w)"[^"\n]*+"'
+_COMMENTS = comment_pattern(C_COMMENT, rf"\bproperty[ \t]++(?![{{}},|)])(?:{_QUOTATION}|[^;\n])*+")
 _NAME = rf'{STRING}|[^\s{{}}";]++(?:[ \t]++[^\s{{}}";]++)*+'
 _TYPE = (
     r"type\s*+(?:[:=]|is\b)?\s*+discrete\s*+\[\s*+(?P<count>\d++)\s*+\]\s*+(?:=|choice\s++of)?\s*+"
@@ -40,7 +41,7 @@ _PROBABILITY = token(
 _NETWORK = token(rf"(?:belief\s++)?network\b[ \t]*+({_NAME})?\s*+(?:(\{{)|;)?|properties\s*+(\{{)")
 _TYPE_STATEMENT = token(_TYPE)
 _OTHER_TYPE = token(r"type\b\s*+[:=]?\s*+(?!discrete)(\w++)")
-_PROPERTY = token(r'property\b((?:"[^"\n]*+"|[^;])*+);')
+_PROPERTY = token(rf"property\b(?:{_QUOTATION}|[^;])*+;")
 _ATTRIBUTE = token(rf'(?!type\b)\w++\s*+(?:[:=]|is\b)(?:[^";}}]++|{STRING})*+;|;')
 _FUNCTION = token(r'(?:(?:property\s++"?)?function\b|type\b)\s*+[:=]?\s*+(\w++)')
 _SEMICOLON = token(";")
@@ -179,6 +180,8 @@ class BlockReader:
         count = len(pieces) // 2
         if pieces[0] or '"' in body or len(states) > 64 or count != prod(map(len, states[:-1])):
             return None
+        if count > 64 and not self._by_number and _label_length(states[:-1]) * count > len(body):
+            return None  # not the labels, and spelling those out could take any amount of memory
         rows = list(map(self._layout(states[:-1]).get, pieces[1::2]))
         if None in rows or len(set(rows)) < count or body.count(")") != count:
             return None
@@ -228,6 +231,10 @@ class BlockReader:
                     raise ModelError(f"{quoted(parent.name)} has no state number {label}.")
                 labels[n] = label if number is None else parent.states[number]
         return labels
+
+
+def _label_length(parents: _States) -> float:
+    return sum(sum(map(len, states)) / len(states) for states in parents)
 
 
 def _rows_of(text: str, count: int, card: int) -> Array | None:

@@ -1,5 +1,6 @@
 """Choose a model file's format by its extension."""
 
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -55,8 +56,14 @@ def write(net: Network, path: AnyPath) -> None:
 
 
 def _module(path: Path, modules: dict[str, str], verb: str) -> ModuleType:
-    if extension(path) not in modules:
+    suffix = extension(path)
+    if suffix not in modules:
         raise ModelError(
             f"The extension names no format that sepset {verb}. Use one of {', '.join(modules)}."
         )
-    return import_module(f"sepset.formats.{modules[extension(path)]}")
+    return _load(modules[suffix])
+
+
+@cache
+def _load(module: str) -> ModuleType:
+    return import_module(f"sepset.formats.{module}")

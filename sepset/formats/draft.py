@@ -25,7 +25,7 @@ class Draft:
         self.name = ""
         self.variables: dict[str, Variable] = {}
         self.tables: dict[str, tuple[Sequence[str], Any]] = {}
-        self.decisions: dict[str, Sequence[str]] = {}
+        self.decisions: dict[str, dict[str, None]] = {}  # parents, as an ordered set
         self.utilities: dict[str, tuple[Sequence[str], Any]] = {}
         self.kinds: dict[str, str] = {}  # "chance", "decision" or "utility"
         self._places: dict[str, int] = {}
@@ -54,7 +54,7 @@ class Draft:
             self._states += len(texts)
             check_state_total(self._states)
         if kind == "decision":
-            self.decisions[name] = ()
+            self.decisions[name] = {}
         try:
             "".join((name, *texts)).encode()
         except UnicodeEncodeError:
@@ -93,8 +93,7 @@ class Draft:
         self._places[name] = self.at
         kind = self.kinds[name]
         if kind == "decision":
-            earlier = self.decisions[name]
-            self.decisions[name] = list(dict.fromkeys([*earlier, *parents]))
+            self.decisions[name].update(dict.fromkeys(parents))
             return
         defined = self.tables if kind == "chance" else self.utilities
         if name in defined:
@@ -111,13 +110,15 @@ class Draft:
         table[[row * card + state for row, state in enumerate(states) if state is not None]] = 1
         return table
 
-    def rename(self, new_name: Callable[[str], str]) -> None:
-        """Change every name of a node or state."""
+    def rename(self, new_name: Callable[[str], str], new_state: Callable[[str], str]) -> None:
+        """Change the name of every node and state."""
         self.variables = {
-            new_name(name): Variable(new_name(name), tuple(map(new_name, states)))
+            new_name(name): Variable(new_name(name), tuple(map(new_state, states)))
             for name, states in self.variables.values()
         }
-        self.decisions = {new_name(n): [*map(new_name, p)] for n, p in self.decisions.items()}
+        self.decisions = {
+            new_name(n): dict.fromkeys(map(new_name, p)) for n, p in self.decisions.items()
+        }
         for defined in (self.tables, self.utilities):
             renamed = {new_name(n): ([*map(new_name, p)], t) for n, (p, t) in defined.items()}
             defined.clear()
@@ -142,7 +143,7 @@ class Draft:
             return InfluenceDiagram(
                 self.variables,
                 self.tables,
-                self.decisions,
+                {name: list(parents) for name, parents in self.decisions.items()},
                 self.utilities,
                 name=self.name,
                 rows=rows,

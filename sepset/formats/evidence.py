@@ -29,9 +29,7 @@ def read_evidence(path: AnyPath, net: Network) -> dict[str, Finding]:
         if not isinstance(given, dict):
             raise QueryError('Expected a mapping from variables to states, as in {"smoke": "yes"}.')
         evidence = {
-            name: _finding(net, net.lookup(name), finding)
-            for name, finding in given.items()
-            if finding is not None
+            name: _finding(net, net.lookup(name), finding) for name, finding in given.items()
         }
         resolve_findings(net, evidence)
         return evidence
@@ -73,22 +71,18 @@ def _parse_yaml(text: str) -> Any:
     import yaml
 
     class TextLoader(yaml.BaseLoader):
-        """Keeps yes, no, 01 and null as text. Only a value that is left out is None."""
-
-        def construct_scalar(self, node: Any) -> Any:
-            return node.value if node.value or node.style else None
+        """Keeps yes, no, 01 and null as text, and refuses a repeated key."""
 
         def construct_mapping(self, node: Any, deep: bool = False) -> Any:
             return _unique(self.construct_pairs(node, deep))
 
     try:
-        given = yaml.load(text, TextLoader)
+        return yaml.load(text, TextLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise LineError(f"This is not YAML: {error.problem}.", line) from None
     except (yaml.YAMLError, ValueError, OverflowError):
         raise QueryError("This is not YAML: it holds characters that are not UTF-8 text.") from None
-    return {} if given is None else given
 
 
 def _finding(net: Network, variable: int, given: Any) -> Finding:
@@ -115,7 +109,7 @@ def _read_uai(path: Path, net: Network) -> dict[str, Finding]:
     text = read_uncommented(path)
     numbers = Numbers(text)
     if not len(numbers):
-        return {}
+        raise QueryError("The file is empty. Write 0 in it to say that nothing is observed.")
     if _holds_several_cases(text):
         raise QueryError("The file holds several cases. Keep one, or use batch with a CSV file.")
     count = numbers.count("the number of findings")

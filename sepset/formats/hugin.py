@@ -31,7 +31,11 @@ _NODE = token(r"(?:discrete\s++)?(node|decision|utility)\s++([^\s{}]++)")
 _CLASS = token(r"class\s++([^\s{}]++)\s*+\{")
 _HEADING = token(r'([^";{}]++)\{')
 _KINDS = {"node": "chance", "decision": "decision", "utility": "utility"}
-_UNSUPPORTED = {"temporal": "dynamic (temporal)", "instance": "class instance"}
+_UNSUPPORTED = {
+    "continuous": "which is not discrete",
+    "temporal": "a node of a dynamic network",
+    "instance": "a use of another class",
+}
 
 
 def read(path: Path) -> Network:
@@ -53,7 +57,7 @@ def read(path: Path) -> Network:
         if "name" in settings:
             draft.name = unquote(settings["name"].text)
         if MARK in settings:
-            draft.rename(unescaper(unquote(settings[MARK].text)))
+            draft.rename(unescaper(unquote(settings[MARK].text)), new_state=str)
         return draft.build("weights")
 
 
@@ -83,9 +87,7 @@ def _declare(draft: Draft, heading: str, fields: dict[str, Field]) -> None:
     match = _NODE.fullmatch(heading)
     if not match:
         kind = heading.split()[0].lower() if heading else ""
-        if kind in ("continuous", "temporal", "instance", "function", "discrete"):
-            raise unsupported(f"{quoted(heading)}, a {_UNSUPPORTED.get(kind, kind)} node,")
-        raise unsupported(f"The unknown kind of block or node {quoted(heading)}")
+        raise unsupported(f"{quoted(heading)}, {_UNSUPPORTED.get(kind, 'of an unknown kind')},")
     name, kind = match[2], _KINDS[match[1].lower()]
     draft.declare(name, () if kind == "utility" else _states(name, fields), kind)
 
@@ -96,7 +98,7 @@ def _states(name: str, fields: dict[str, Field]) -> list[str] | int:
         items(fields[key].text) if key in fields else []
         for key in ("states", "state_values", "subtype")
     )
-    if all(labels) and labels:
+    if labels and labels.count("") <= (0 if values else 1):
         return labels
     if subtype == ["interval"]:
         values = [f"{low} - {high}" for low, high in pairwise(values)]
@@ -121,6 +123,8 @@ def _define(draft: Draft, potential: re.Match[str], fields: dict[str, Field]) ->
         draft.define(name, parents, parse_list(fields["data"].text, name))
     elif "model_data" in fields:
         raise unsupported(f"{quoted(name)} has an expression and no data, which")
+    elif fields:
+        raise ModelError(f"The potential of {quoted(name)} has no 'data'. Add it.")
     else:
         is_chance = draft.kinds[name] == "chance"
         draft.define(name, parents, np.full(draft.reserve(name, family), float(is_chance)))

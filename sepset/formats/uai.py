@@ -93,18 +93,20 @@ def read(path: Path) -> Network:
         raise LineError(problem, line_at(text, heading.end()))
     numbers = Numbers(text, heading.end())
     variables, tables, places = _read_tables(numbers)
+    owners = list(map(str, range(len(tables))))  # the name by which a refusal knows each table
     try:
         if kind == "ID":
-            return _diagram(path, variables, tables)
+            decisions, types = _read_companions(path, len(variables), len(tables))
+            owners = _owners(tables, types)
+            return _diagram(variables, tables, decisions, owners)
         if kind == "BAYES":
             # Competition files often have evidence multiplied in, and are then only a product.
             with suppress(ModelError):
                 return BayesianNetwork(variables, _by_child(tables), rows="as written")
         return MarkovNetwork(variables, tables)
     except NodeError as error:
-        if kind == "ID" or error.node not in map(str, range(len(places))):
-            raise
-        raise numbers.error(str(error), places[int(error.node)]) from None
+        place = dict(zip(owners, places)).get(error.node, 0)
+        raise numbers.error(str(error), place) from None
 
 
 def _read_tables(numbers: Numbers) -> tuple[dict[str, int], _Tables, list[int]]:
@@ -150,15 +152,29 @@ def _companion(path: Path, suffix: str) -> Path:
     return upper if upper.exists() and not exact.exists() else exact
 
 
-def _diagram(path: Path, variables: dict[str, int], tables: _Tables) -> InfluenceDiagram:
+def _read_companions(path: Path, variables: int, tables: int) -> tuple[dict[str, list[str]], str]:
+    """Give the decisions with their parents, and a P or U for each table."""
     with naming(types_path := _companion(path, ".id")):
-        variable_types, table_types = _read_types(types_path, len(variables), len(tables))
+        variable_types, table_types = _read_types(types_path, variables, tables)
     with naming(order_path := _companion(path, ".pvo")):
-        decisions = _read_decisions(order_path, variable_types)
-    chance = [table for table, kind in zip(tables, table_types) if kind == "P"]
-    utilities = [table for table, kind in zip(tables, table_types) if kind == "U"]
-    named = {f"u{n}": utility for n, utility in enumerate(utilities)}
-    return InfluenceDiagram(variables, _by_child(chance), decisions, named, rows="as written")
+        return _read_decisions(order_path, variable_types), table_types
+
+
+def _owners(tables: _Tables, types: str) -> list[str]:
+    """Name each table of probabilities by its child, and the utilities u0, u1, ..."""
+    utilities = (f"u{n}" for n in range(len(tables)))
+    return [
+        next(utilities) if kind == "U" else "".join(scope[-1:])
+        for (scope, _), kind in zip(tables, types)
+    ]
+
+
+def _diagram(
+    variables: dict[str, int], tables: _Tables, decisions: dict[str, list[str]], owners: list[str]
+) -> InfluenceDiagram:
+    chance = [table for owner, table in zip(owners, tables) if not owner.startswith("u")]
+    utilities = {owner: table for owner, table in zip(owners, tables) if owner.startswith("u")}
+    return InfluenceDiagram(variables, _by_child(chance), decisions, utilities, rows="as written")
 
 
 def _read_types(path: Path, variables: int, tables: int) -> tuple[str, str]:

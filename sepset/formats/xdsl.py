@@ -149,7 +149,7 @@ def _apply_properties(draft: Draft, root: Element) -> None:
         draft.variables = {name: draft.variables[name] for name in order}
     if MARK in properties:
         restore = unescaper(properties[MARK])
-        draft.rename(restore)
+        draft.rename(restore, restore)
         for name, (parents, table) in draft.tables.items():
             if isinstance(table, NoisyMax):
                 node = NoisyMax(table.effects, table.leak, absent=restore(table.absent))

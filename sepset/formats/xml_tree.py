@@ -79,7 +79,7 @@ def read_xml(path: Path) -> Element:
         parser.Parse(data, True)
     except expat.ExpatError as error:
         cause = expat.ErrorString(error.code)
-        raise LineError(f"This is not well-formed XML: {cause}.", error.lineno) from None
+        raise LineError(f"This is not valid XML: {cause}.", error.lineno) from None
     except (LookupError, ValueError):
         raise LineError("The declared encoding cannot be read. Save it as UTF-8.", 1) from None
     except ModelError as error:

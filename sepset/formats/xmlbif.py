@@ -43,7 +43,8 @@ def read(path: Path) -> Network:
         for text in network.texts("property"):
             key, _, value = text.partition("=")
             if key.strip() == MARK:
-                draft.rename(unescaper(value.strip()))
+                restore = unescaper(value.strip())
+                draft.rename(restore, restore)
                 break
         return draft.build()
 
