@@ -1,0 +1,26 @@
+"""Kernels: Python that numba compiles once, and that later processes load without numba.
+
+A kernel is written as C would be: it indexes flat arrays (`Ints`, `Floats`), allocates nothing and
+raises nothing. `NamedTuple`s of such arrays and of numbers are its records. Kernels live in a
+`kernels` package, whose `__init__` imports every `entry`. Until the work justifies compiling,
+the same text runs in the interpreter.
+"""
+
+from sepset.native.calls import Call, entry, inlined, kernel
+from sepset.native.library import expect_interpreted_seconds, load_kernels
+from sepset.native.words import Floats, Ints, Registers, floats, ints, registers
+
+__all__ = [
+    "Call",
+    "Floats",
+    "Ints",
+    "Registers",
+    "entry",
+    "expect_interpreted_seconds",
+    "floats",
+    "inlined",
+    "ints",
+    "kernel",
+    "load_kernels",
+    "registers",
+]

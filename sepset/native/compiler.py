@@ -1,0 +1,78 @@
+"""Compile one package's kernels to an object file: `python -m sepset.native.compiler PACKAGE FILE`.
+
+It runs in a process of its own, so that no process that answers queries imports numba.
+"""
+
+import importlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite import binding
+
+from sepset.native import library
+from sepset.native.lowering import frame_reader, numba_type
+
+# Without reference counts or exceptions, the code needs nothing of numba's at run time.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_C_LIBRARY = {"memset", "memcpy", "memmove", "log", "exp", "pow", "log2", "exp2", "ldexp"}
+
+
+def jit(function: Callable[..., Any], inline: bool = False) -> Any:
+    """Compile for the annotated types alone, when the first caller needs it."""
+    annotations = dict(function.__annotations__)
+    annotations.pop("return")
+    signature = tuple(map(numba_type, annotations.values()))
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": inline}
+    inner = numba.njit(**options, **_OPTIONS)(function)
+    template = inner.get_call_template
+    # numba would compile a copy for each literal argument.
+    inner.get_call_template = lambda _args, keywords: template(signature, keywords)
+    return inner
+
+
+def _module_of(entry: Any) -> Any:
+    function, read_frame = jit(entry.function), frame_reader(entry.parameters)
+
+    def call(frame: Any) -> Any:
+        return function(*read_frame(frame))
+
+    signature = numba_type(entry.returns)(numba.types.CPointer(numba.int64))
+    wrapper = numba.cfunc(signature, **_OPTIONS)(call)
+    module = binding.parse_assembly(wrapper.inspect_llvm())
+    module.get_function(wrapper.native_name).name = entry.symbol
+    return module
+
+
+def _optimise(module: Any, exported: set[str], machine: Any) -> None:
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and value.name not in exported:
+            value.linkage = "internal"
+    # The loops that matter are vectorised by hand; unrolling the short ones only slows them.
+    tuning = binding.create_pipeline_tuning_options(speed_level=3)
+    tuning.loop_unrolling = tuning.loop_interleaving = False
+    builder = binding.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(module, builder)
+
+
+def compile_package(package: str, path: Path) -> None:
+    library.COMPILING = True
+    importlib.import_module(f"sepset.{package}.kernels")
+    entries = [e for e in library.ENTRIES if e.function.__module__.split(".")[1] == package]
+    module, *others = map(_module_of, entries)
+    for other in others:
+        module.link_in(other)
+    machine = library.target_machine()
+    _optimise(module, {entry.symbol for entry in entries}, machine)
+    wanted = {f.name for f in module.functions if f.is_declaration and f.name[:5] != "llvm."}
+    if wanted - _C_LIBRARY:
+        raise SystemExit(f"A kernel allocates or raises: it needs {sorted(wanted - _C_LIBRARY)}")
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(machine.emit_object(module))
+    partial.replace(path)
+
+
+if __name__ == "__main__":
+    compile_package(sys.argv[1], Path(sys.argv[2]))

@@ -1,0 +1,66 @@
+"""Single machine operations that Python has no syntax for, as the interpreter runs them.
+
+`lowering.py` gives each one's instruction. `Lanes` is one SIMD value of `LANES` floats.
+"""
+
+import math
+from typing import TypeAlias
+
+from sepset.native.words import Floats
+
+LANES = 8
+Lanes: TypeAlias = list[float]
+
+
+def load(values: Floats, start: int, count: int) -> Lanes:
+    """Up to `count` values, in lanes that are otherwise zero."""
+    return [values[start + lane] if lane < count else 0.0 for lane in range(LANES)]
+
+
+def store(values: Floats, start: int, count: int, lanes: Lanes) -> None:
+    for lane in range(min(count, LANES)):
+        values[start + lane] = lanes[lane]
+
+
+def spread(value: float) -> Lanes:
+    return [value] * LANES
+
+
+def times(a: Lanes, b: Lanes) -> Lanes:
+    return [x * y for x, y in zip(a, b)]
+
+
+def plus(a: Lanes, b: Lanes) -> Lanes:
+    return [x + y for x, y in zip(a, b)]
+
+
+def larger(a: Lanes, b: Lanes) -> Lanes:
+    return list(map(max, a, b))
+
+
+def sum_of(lanes: Lanes) -> float:
+    return sum(lanes)
+
+
+def largest_of(lanes: Lanes) -> float:
+    return max(lanes)
+
+
+def count_bits(word: int) -> int:
+    """The set bits of a word that is not negative."""
+    return word.bit_count()
+
+
+def wrapped_product(a: int, b: int) -> int:
+    """The product modulo 2**63."""
+    return a * b & (1 << 63) - 1
+
+
+def log2(value: float) -> float:
+    """As C has it: minus infinity at zero."""
+    return math.log2(value) if value else -math.inf
+
+
+def exp2(power: float) -> float:
+    """As C has it: infinity on overflow."""
+    return math.exp2(power) if power < 1024 else math.inf

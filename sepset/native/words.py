@@ -1,0 +1,48 @@
+"""The types that cross into a kernel. Each is one 8-byte word, or a record of them."""
+
+import ctypes
+from functools import cache
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.float64]
+R = TypeVar("R", bound="Registers")
+
+
+class Registers(ctypes.Structure):
+    """Named integers that both Python and kernels may change. They start at zero."""
+
+
+def registers(layout: type[R]) -> type[R]:
+    """Lay out a subclass of `Registers` from its annotations."""
+    layout._fields_ = [(name, ctypes.c_int64) for name in layout.__annotations__]
+    return layout
+
+
+def is_registers(annotation: Any) -> bool:
+    return hasattr(annotation, "_fields_")
+
+
+def ints(count: int) -> Ints:
+    """Zeroed room for a kernel to work in."""
+    return np.zeros(count, np.int64)
+
+
+def floats(count: int) -> Floats:
+    """Zeroed room for a kernel to work in."""
+    return np.zeros(count)
+
+
+def is_record(annotation: Any) -> bool:
+    return hasattr(annotation, "_fields")
+
+
+@cache
+def words_of(annotation: Any) -> tuple[Any, ...]:
+    """The type of each word of a value, with nested records laid out in place."""
+    if not is_record(annotation):
+        return (annotation,)
+    return tuple(word for field in annotation.__annotations__.values() for word in words_of(field))
