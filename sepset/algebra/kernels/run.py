@@ -1,0 +1,254 @@
+"""The tape's interpreter: one call runs every step for every row of findings."""
+
+import math
+from typing import NamedTuple
+
+from sepset.algebra.kernels import records as op
+from sepset.algebra.kernels.barren import Pruning, drop_barren
+from sepset.algebra.kernels.choose import choose, record_turn, select
+from sepset.algebra.kernels.records import WORDS, Draws, Nest, Tables
+from sepset.algebra.kernels.scaling import is_zero, log_at
+from sepset.algebra.kernels.step import clear, step
+from sepset.native import Floats, Ints, Registers, entry, kernel, registers
+from sepset.native.primitives import exp2
+
+STEP_OVERHEAD = 200  # in products
+_BREATHE_AFTER = 1 << 27
+
+
+@registers
+class Cursor(Registers):
+    row: int
+    at: int  # the next instruction, or -1 before a row's findings are entered
+    depth: int  # how many loops are open
+    clock: int  # counts the loops' turns
+    work: int  # products since the run began
+    breathed: int  # `work` at the last return
+    stale: int  # the wanted beliefs have changed
+    in_logs: int  # give beliefs as log2 of their weight, not normalised
+    threads: int
+
+
+class Loops(NamedTuple):
+    """The open loops, by depth. Together, the ranged ones count from `first` to `last`."""
+
+    first: Ints
+    last: Ints
+    opened_at: Ints
+    stop: Ints
+    restore: Ints
+    at_first: Ints  # all the loops outside this depth stand at their first digit
+    at_last: Ints
+    since: Ints  # the clock when the turn outside this depth began
+
+
+class Program(NamedTuple):
+    length: int
+    tables: int
+    prunes: bool  # some source may be barren
+    code: Ints
+    partner: Ints  # of each LOOP, its END
+    runs: Ints  # of each instruction: something wanted depends on it
+    needed: Ints
+    sources: Tables  # as they are when present; each row starts from a copy
+    absent: Ints  # of each source: it stands for 1
+
+
+class Rows(NamedTuple):
+    """Findings in and beliefs out, a row for each case."""
+
+    rows: int
+    findings: Ints
+    width: int
+    column: Ints  # of each variable: where its belief starts in a row, or -1 if it is not wanted
+    beliefs: Floats
+    totals: Floats  # log2
+
+
+@kernel
+def _mark_needed(program: Program, rows: Rows) -> None:
+    for table in range(program.tables):
+        program.needed[table] = 0
+    last_run = program.length
+    for at in range(program.length - 1, -1, -1):
+        kind, out = program.code[at * WORDS], program.code[at * WORDS + 1]
+        a, b = program.code[at * WORDS + 2], program.code[at * WORDS + 3]
+        if kind == op.STEP or kind == op.CLEAR:
+            runs = program.needed[out] > 0
+        elif kind == op.SKIP_ZERO:
+            runs = program.needed[a] > 0
+        elif kind == op.BELIEF:
+            runs = rows.column[program.code[at * WORDS + 4]] >= 0
+        elif kind == op.LOOP:
+            runs = last_run < program.partner[at]
+        else:
+            runs = True
+        program.runs[at] = 1 if runs else 0
+        if runs and kind != op.END:
+            program.needed[a] = program.needed[b] = 1
+            last_run = at
+
+
+@kernel
+def _enter_row(
+    tables: Tables, program: Program, pruning: Pruning, rows: Rows, cursor: Cursor
+) -> None:
+    sources, spare = program.sources, False
+    for variable in range(pruning.variables):
+        state = tables.state[variable] = rows.findings[cursor.row * pruning.variables + variable]
+        pruning.needed[variable] = 1 if state >= 0 or rows.column[variable] >= 0 else 0
+        spare = spare or not pruning.needed[variable]
+    for source in range(pruning.factors):
+        pruning.dropped[source] = program.absent[source]
+    if spare and program.prunes:
+        drop_barren(tables.shapes, pruning)
+        for variable in range(pruning.variables):
+            if not pruning.uses[variable]:
+                tables.state[variable] = 0
+    for source in range(pruning.factors):
+        like = op.UNIT if pruning.dropped[source] else source
+        tables.start[source], tables.live[source] = sources.start[like], sources.live[like]
+        tables.form[source], tables.exponent[source] = sources.form[like], sources.exponent[like]
+        tables.low[source], tables.high[source] = sources.low[like], sources.high[like]
+
+
+@kernel
+def _read_belief(tables: Tables, rows: Rows, cursor: Cursor, table: int, variable: int) -> None:
+    first = cursor.row * rows.width + rows.column[variable]
+    count, fixed, beliefs = tables.cards[variable], tables.state[variable], rows.beliefs
+    in_logs = cursor.in_logs > 0 or tables.form[table] == op.LOGS
+    for state in range(count):
+        if fixed >= 0:
+            nothing, everything = (-math.inf, 0.0) if in_logs else (0.0, 1.0)
+            beliefs[first + state] = everything if state == fixed else nothing
+        elif in_logs:
+            at = tables.start[table] + state
+            beliefs[first + state] = log_at(tables, table, at) + tables.exponent[table]
+        else:
+            beliefs[first + state] = tables.arena[tables.start[table] + state]
+    if cursor.in_logs:
+        return
+    if in_logs:
+        peak = -1e300
+        for at in range(first, first + count):
+            peak = max(peak, beliefs[at])
+        for at in range(first, first + count):
+            beliefs[at] = exp2(beliefs[at] - peak)
+    total = 0.0
+    for at in range(first, first + count):
+        total += beliefs[at]
+    for at in range(first, first + count if total else 0):
+        beliefs[at] /= total
+
+
+@kernel
+def _open_loop(tables: Tables, loops: Loops, depth: int, variable: int, ranged: bool) -> bool:
+    """Returns whether the loop has any turn to make."""
+    fixed = loops.restore[depth] = tables.state[variable]
+    first, stop = (fixed, fixed + 1) if fixed >= 0 else (0, tables.cards[variable])
+    if ranged:
+        first = max(first, loops.first[depth]) if loops.at_first[depth] else first
+        stop = min(stop, loops.last[depth] + 1) if loops.at_last[depth] else stop
+    if first < stop:
+        tables.state[variable], loops.stop[depth] = first, stop
+    return first < stop
+
+
+@kernel
+def _begin_turn(loops: Loops, cursor: Cursor, state: int, ranged: bool) -> None:
+    depth = cursor.depth - 1
+    cursor.clock += 1
+    loops.since[depth + 1] = cursor.clock
+    if ranged:
+        loops.at_first[depth + 1] = loops.at_first[depth] if state == loops.first[depth] else 0
+        loops.at_last[depth + 1] = loops.at_last[depth] if state == loops.last[depth] else 0
+
+
+@kernel
+def _control(tables: Tables, program: Program, loops: Loops, cursor: Cursor, at: int) -> int:
+    """Carry out a LOOP, END or SKIP_ZERO. Returns the next instruction."""
+    kind, depth = program.code[at * WORDS], cursor.depth
+    opened_at = at if kind == op.LOOP else loops.opened_at[depth - 1]
+    argument = program.code[opened_at * WORDS + 4]
+    variable, ranged = argument >> 1, argument & op.RANGED > 0
+    if kind == op.SKIP_ZERO:
+        zero = is_zero(tables, program.code[at * WORDS + 2])
+        return program.partner[opened_at] if zero else at + 1
+    if kind == op.LOOP:
+        if not _open_loop(tables, loops, depth, variable, ranged):
+            return program.partner[at] + 1
+        loops.opened_at[depth], cursor.depth = at, depth + 1
+    elif tables.state[variable] + 1 < loops.stop[depth - 1]:
+        tables.state[variable] += 1
+    else:
+        tables.state[variable], cursor.depth = loops.restore[depth - 1], depth - 1
+        return at + 1
+    _begin_turn(loops, cursor, tables.state[variable], ranged)
+    return opened_at + 1
+
+
+@kernel
+def _run_row(
+    tables: Tables, nest: Nest, draws: Draws, program: Program, loops: Loops, rows: Rows,
+    cursor: Cursor,
+) -> int:  # fmt: skip
+    code = program.code
+    while cursor.at < program.length:
+        at = cursor.at
+        kind, cursor.at = code[at * WORDS], at + 1
+        if not program.runs[at]:
+            cursor.at = program.partner[at] + 1 if kind == op.LOOP else at + 1
+            continue
+        out, a, b = code[at * WORDS + 1], code[at * WORDS + 2], code[at * WORDS + 3]
+        argument = code[at * WORDS + 4]
+        if kind == op.STEP:
+            reason = step(tables, nest, out, a, b, argument, cursor.threads)
+            cursor.work += nest.size.kept * nest.size.summed + STEP_OVERHEAD
+            if reason != op.DONE:
+                return reason
+            if cursor.work - cursor.breathed > _BREATHE_AFTER:
+                cursor.breathed = cursor.work
+                return op.BREATHER
+        elif kind == op.BELIEF:
+            _read_belief(tables, rows, cursor, a, argument)
+        elif kind == op.CLEAR:
+            clear(tables, out)
+        elif kind == op.LOOP or kind == op.END or kind == op.SKIP_ZERO:
+            cursor.at = _control(tables, program, loops, cursor, at)
+        elif kind == op.TOTAL:
+            rows.totals[cursor.row] = log_at(tables, a, tables.start[a]) + tables.exponent[a]
+        elif kind == op.CHOOSE:
+            choose(tables, nest, draws, out, a, b, argument > 0, loops.since[cursor.depth])
+        elif kind == op.BEGIN_SELECT:
+            for draw in range(draws.draws):
+                draws.weight[cursor.depth * draws.draws + draw] = -math.inf
+        elif kind == op.SELECT:
+            outside, maximise = cursor.depth - (argument >> 1), argument & op.MAXIMISE > 0
+            since = loops.since[outside]
+            select(tables, nest, draws, out, a, maximise, outside, since, cursor.clock)
+            for depth in range(outside, cursor.depth):
+                variable = code[loops.opened_at[depth] * WORDS + 4] >> 1
+                record_turn(tables, draws, variable, cursor.clock)
+        elif kind == op.SEND or kind == op.RECEIVE:
+            return op.TRANSFER
+    return op.DONE
+
+
+@entry
+def run(
+    tables: Tables, nest: Nest, draws: Draws, program: Program, loops: Loops, pruning: Pruning,
+    rows: Rows, cursor: Cursor,
+) -> int:  # fmt: skip
+    """Go on from the cursor until the rows are done or Python is needed. Returns why it stopped."""
+    if cursor.stale:
+        _mark_needed(program, rows)
+        cursor.stale = 0
+    while cursor.row < rows.rows:
+        if cursor.at < 0:
+            _enter_row(tables, program, pruning, rows, cursor)
+            cursor.at = cursor.depth = 0
+        reason = _run_row(tables, nest, draws, program, loops, rows, cursor)
+        if reason != op.DONE:
+            return reason
+        cursor.row, cursor.at = cursor.row + 1, -1
+    return op.DONE

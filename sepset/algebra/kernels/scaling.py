@@ -1,0 +1,111 @@
+"""Keeping values inside float64: exponents, bounds on each table's range, and log form.
+
+Bounds follow from the operands' bounds at no cost. Only when they near the limits is a table
+measured and centred, and only if that is not enough does a step run in log space.
+"""
+
+import math
+
+from sepset.algebra.kernels.records import BOUNDED, LOGS, MEASURED, Tables
+from sepset.native import entry, kernel
+from sepset.native.primitives import exp2, log2
+
+TINY = 2.0**-1000
+HUGE = 2.0**1000
+_LINEAR_RANGE = 1800.0  # bits; narrower tables leave log form
+_NEAR_ONE = 64.0  # bits; not worth a pass to centre
+
+
+@kernel
+def size_of(tables: Tables, table: int) -> int:
+    size, live = 1, tables.live[table]
+    at = tables.shapes.start[tables.shape[table] + 1]
+    while live:
+        at -= 1
+        if live & 1:
+            size *= tables.cards[tables.shapes.variables[at]]
+        live >>= 1
+    return size
+
+
+@kernel
+def log_at(tables: Tables, table: int, at: int) -> float:
+    """log2 of the value at an offset of the arena, less the table's exponent."""
+    return tables.arena[at] if tables.form[table] == LOGS else log2(tables.arena[at])
+
+
+@kernel
+def log_sum(x: float, y: float) -> float:
+    larger = max(x, y)
+    return larger if larger == -math.inf else larger + log2(1.0 + exp2(min(x, y) - larger))
+
+
+@kernel
+def to_logs(tables: Tables, table: int) -> None:
+    if tables.form[table] != LOGS:
+        for at in range(tables.start[table], tables.start[table] + size_of(tables, table)):
+            tables.arena[at] = log2(tables.arena[at])
+        tables.form[table] = LOGS
+
+
+@kernel
+def centre(tables: Tables, table: int) -> None:
+    """Measure a table, and move its middle to 1. A power of two changes no digit."""
+    if tables.form[table] != BOUNDED:
+        return
+    arena, first = tables.arena, tables.start[table]
+    stop = first + size_of(tables, table)
+    low, high = math.inf, 0.0
+    for at in range(first, stop):
+        low = arena[at] if 0.0 < arena[at] < low else low
+        high = arena[at] if arena[at] > high else high
+    low = min(low, high) if high else 1.0
+    tables.form[table], tables.low[table], tables.high[table] = MEASURED, low, high
+    if high == 0.0 or (low > 2.0**-_NEAR_ONE and high < 2.0**_NEAR_ONE):
+        return
+    if log2(high) - log2(low) > 1990.0:
+        to_logs(tables, table)
+        return
+    half = math.floor((log2(low) + log2(high)) / 4)  # in halves, since the whole may not be a float
+    scale = exp2(-half)
+    for at in range(first, stop):
+        arena[at] = arena[at] * scale * scale
+    tables.exponent[table] += 2 * half
+    tables.low[table], tables.high[table] = low * scale * scale, high * scale * scale
+
+
+@kernel
+def settle_logs(tables: Tables, table: int) -> None:
+    """Leave log form if the range allows it."""
+    arena, first = tables.arena, tables.start[table]
+    stop = first + size_of(tables, table)
+    low, high = math.inf, -math.inf
+    for at in range(first, stop):
+        if arena[at] > -math.inf:
+            low, high = min(low, arena[at]), max(high, arena[at])
+    if low > high:
+        low = high = 0.0
+    linear = high - low < _LINEAR_RANGE
+    shift = math.floor((low + high) / 2 if linear else high)
+    for at in range(first, stop):
+        arena[at] = exp2(arena[at] - shift) if linear else arena[at] - shift
+    tables.exponent[table] += shift
+    if linear:
+        tables.form[table] = BOUNDED
+        tables.low[table], tables.high[table] = exp2(low - shift), exp2(high - shift)
+
+
+@kernel
+def is_zero(tables: Tables, table: int) -> bool:
+    nothing = -math.inf if tables.form[table] == LOGS else 0.0
+    for at in range(tables.start[table], tables.start[table] + size_of(tables, table)):
+        if tables.arena[at] != nothing:
+            return False
+    return True
+
+
+@entry
+def measure(tables: Tables, first: int, stop: int) -> None:
+    """Find the bounds of tables that Python wrote."""
+    for table in range(first, stop):
+        centre(tables, table)

@@ -1,0 +1,118 @@
+"""One step: lay out its loops, keep it in range, and run it or hand it to Python."""
+
+from sepset.algebra.kernels.contract import contract_logs, contract_outer, contract_tile
+from sepset.algebra.kernels.nest import add_axes, add_result, arrange, fuse
+from sepset.algebra.kernels.records import (
+    ACCUMULATE,
+    BOUNDED,
+    DONE,
+    LOGS,
+    MATRIX_STEP,
+    MAXIMISE,
+    SHARED_STEP,
+    Nest,
+    Tables,
+)
+from sepset.algebra.kernels.scaling import HUGE, TINY, centre, settle_logs, size_of, to_logs
+from sepset.native import kernel
+from sepset.native.primitives import exp2
+
+SHARED_PRODUCTS = 1 << 20  # below this, waking a thread costs more than it saves
+_MATRIX_PRODUCTS = 1 << 19
+_MATRIX_REUSE = 10.0  # products for each entry copied, from which BLAS pays for the copies
+
+
+@kernel
+def clear(tables: Tables, table: int) -> None:
+    """Make a table an accumulator over all its free variables."""
+    shape = tables.shape[table]
+    last = tables.shapes.start[shape + 1] - 1
+    live = 0
+    for bit in range(last + 1 - tables.shapes.start[shape]):
+        if tables.state[tables.shapes.variables[last - bit]] < 0:
+            live |= 1 << bit
+    tables.live[table], tables.form[table], tables.exponent[table] = live, BOUNDED, 0.0
+    tables.low[table], tables.high[table] = 1.0, 0.0
+    for at in range(tables.start[table], tables.start[table] + size_of(tables, table)):
+        tables.arena[at] = 0.0
+
+
+@kernel
+def _stays_in_range(tables: Tables, nest: Nest, out: int, a: int, b: int) -> bool:
+    """Whether no product can underflow or overflow. If so, record the bounds of `out`."""
+    adds = nest.size.flags & ACCUMULATE and (tables.high[out] > 0.0 or tables.form[out] == LOGS)
+    exponent = tables.exponent[a] + tables.exponent[b]
+    if not adds:
+        tables.exponent[out] = exponent
+    nest.size.shift = int(exponent - tables.exponent[out])
+    if tables.form[a] == LOGS or tables.form[b] == LOGS or (adds and tables.form[out] == LOGS):
+        return False
+    low, high = tables.low[a] * tables.low[b], tables.high[a] * tables.high[b] * nest.size.summed
+    if not (low >= TINY and high <= HUGE):
+        return False
+    if adds:
+        scale = exp2(nest.size.shift)
+        low, high = min(low * scale, tables.low[out]), high * scale + tables.high[out]
+        if not (low >= TINY and high <= HUGE):
+            return False
+    tables.form[out], tables.low[out], tables.high[out] = BOUNDED, low, high
+    return True
+
+
+@kernel
+def suits_blas(rows: float, columns: float, summed: float) -> bool:
+    copies = 1 / rows + 1 / columns + 1 / summed
+    return rows * columns * summed >= _MATRIX_PRODUCTS and copies * _MATRIX_REUSE < 1
+
+
+@kernel
+def _is_matrix_product(nest: Nest) -> bool:
+    rows = columns = 1
+    for axis in range(nest.size.axes):
+        if nest.out_stride[axis] and not nest.b_stride[axis]:
+            rows *= nest.extent[axis]
+        elif nest.out_stride[axis] and not nest.a_stride[axis]:
+            columns *= nest.extent[axis]
+    return suits_blas(rows, columns, nest.size.summed)
+
+
+@kernel
+def step(tables: Tables, nest: Nest, out: int, a: int, b: int, flags: int, threads: int) -> int:
+    """Returns DONE, or the kind of large step that the nest is left ready for."""
+    size = nest.size
+    size.axes, size.flags = 0, flags
+    size.a = add_axes(tables, nest, a, nest.a_stride)
+    size.b = add_axes(tables, nest, b, nest.b_stride)
+    if flags & ACCUMULATE:
+        size.out = add_axes(tables, nest, out, nest.out_stride)
+    else:
+        size.out = tables.start[out]
+        add_result(tables, nest, out)
+    fuse(nest)
+
+    if not _stays_in_range(tables, nest, out, a, b):
+        centre(tables, a)
+        centre(tables, b)
+        if flags & ACCUMULATE:
+            centre(tables, out)
+        if not _stays_in_range(tables, nest, out, a, b):
+            if flags & ACCUMULATE:
+                to_logs(tables, out)
+            tables.form[out] = LOGS
+            contract_logs(tables, nest, a, b)
+            if not flags & ACCUMULATE:
+                settle_logs(tables, out)
+            return DONE
+
+    products = size.kept * size.summed
+    if products >= _MATRIX_PRODUCTS and not flags & MAXIMISE and _is_matrix_product(nest):
+        return MATRIX_STEP
+    parts = threads if products >= SHARED_PRODUCTS else 1
+    arrange(nest, parts)
+    if parts > 1:
+        return SHARED_STEP
+    if size.outer:
+        contract_outer(tables.arena, nest, nest.digits, 0, 1)
+    else:
+        contract_tile(tables.arena, nest, size.out, size.a, size.b, flags & ACCUMULATE > 0)
+    return DONE

@@ -1,0 +1,242 @@
+"""Running one tape: its arena, and the pauses at which Python takes over."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sepset.algebra import large_steps
+from sepset.algebra.kernels import records as op
+from sepset.algebra.kernels.barren import Pruning
+from sepset.algebra.kernels.records import MAX_AXES, TILE, WORDS, Draws, Nest, NestSize, Tables
+from sepset.algebra.kernels.run import Cursor, Loops, Program, Rows, run
+from sepset.algebra.kernels.scaling import measure
+from sepset.algebra.tape import Port, Tape
+from sepset.algebra.values import Answer, Request, Table
+from sepset.native import Floats, Ints, expect_interpreted_seconds, floats, ints
+
+_INTERPRETED_SLOWDOWN = 1000
+_NO_INTS, _NO_FLOATS = ints(0), floats(0)
+_NO_DRAWS = Draws(0, 0, _NO_INTS, _NO_INTS, _NO_FLOATS, _NO_INTS, _NO_INTS, _NO_INTS, _NO_INTS)
+
+Digits = tuple[Sequence[int], Sequence[int]]  # of a range's first and last assignment
+
+
+class Transfer(NamedTuple):
+    """A pause: the machine has a table to `take`, or needs one to be given."""
+
+    sends: bool
+    port: Port
+
+
+class Machine:
+    """A tape and its working memory. It serves one run at a time: `begin`, `advance`, `answer`."""
+
+    def __init__(self, tape: Tape, threads: int = 1, inputs: Sequence[int] = ()) -> None:
+        """`inputs` are the sources whose values come with each request."""
+        self.tape = tape
+        listing = self._listing = tape.listing
+        self._variables, sources = len(listing.cards), len(listing.child)
+        self._tables = _tables(tape)
+        self._nest = _nest(self._variables)
+        self._program = _program(tape, self._tables)
+        self._loops = Loops(*np.ones((8, tape.depth + 1), np.int64))
+        work = np.empty((4, self._variables), np.int64)
+        self._pruning = Pruning(
+            self._variables, sources, listing.child, work[0], ints(sources), *work[1:]
+        )
+        self._cursor = Cursor(threads=threads)
+        self._inputs = dict(zip(inputs, inputs))
+        if listing.sources is not None:
+            here = {old: new for new, old in enumerate(listing.sources.tolist())}
+            self._inputs = {old: here[old] for old in inputs if old in here}
+        self._given: list[int] = list(self._inputs.values())
+        self._draws = _NO_DRAWS
+        self._columns: Ints | None = None
+        self._form: tuple[int, int, int] | None = None
+
+    @property
+    def work(self) -> int:
+        """The products done since `begin`, with an allowance for each step."""
+        return self._cursor.work
+
+    def begin(self, request: Request, digits: Digits | None = None) -> None:
+        """Get ready for a request. A tape with ranged loops needs the range's `digits`."""
+        findings, cursor = request.findings, self._cursor
+        form = len(findings), request.width, request.draws
+        if form != self._form:
+            self._bind(*form)
+        if request.columns is not self._columns:
+            self._want(request.columns)
+        self._request = request
+        self._findings[:] = self._local(findings.T).T if self._is_part else findings
+        cursor.row = cursor.work = cursor.breathed = 0
+        cursor.at, cursor.in_logs = -1, request.in_logs
+        if request.in_logs:
+            self._beliefs.fill(-np.inf)
+            self._totals.fill(-np.inf)
+        if request.inputs or self._given:
+            self._set_inputs(request)
+        if digits:
+            ranged = min(len(digits[0]), self.tape.depth)
+            self._loops.first[:ranged] = digits[0][:ranged]
+            self._loops.last[:ranged] = digits[1][:ranged]
+        if request.draws:
+            self._begin_draws(request)
+
+    def advance(self, progress: Callable[[int], None] | None = None) -> Transfer | None:
+        """Run to the next transfer, or to the end. `progress` hears `work` now and then."""
+        while reason := self._run():
+            if reason == op.TRANSFER:
+                kind, _, _, _, argument = self._instruction()
+                return Transfer(kind == op.SEND, self._listing.ports[argument >> 1])
+            if reason == op.SHARED_STEP:
+                large_steps.share(self._tables.arena, self._nest, self._cursor.threads)
+            elif reason == op.MATRIX_STEP:
+                large_steps.multiply(self._tables.arena, self._nest, self._cursor.threads)
+            if progress:
+                progress(self._cursor.work)
+        return None
+
+    def take(self) -> Table:
+        """The table that the machine has paused to send. It is a view, good until `advance`."""
+        _, _, table, _, argument = self._instruction()
+        tables, axes = self._tables, self._axes(table)
+        if argument & op.CHOICES:
+            states = self._chosen[axes]
+            return Table(self._global(axes), states.shape, states.ravel().astype(np.float64))
+        live = int(tables.live[table])
+        axes = [v for bit, v in enumerate(axes, 1 - len(axes)) if live >> -bit & 1]
+        shape = tables.cards[axes]
+        values = tables.arena[tables.start[table] :][: shape.prod()]
+        exponent, in_logs = float(tables.exponent[table]), bool(tables.form[table] == op.LOGS)
+        return Table(self._global(axes), tuple(shape.tolist()), values, exponent, in_logs)
+
+    def give(self, given: Table) -> None:
+        """Fill the table that the machine has paused to receive."""
+        _, table, _, _, argument = self._instruction()
+        tables, axes = self._tables, self._axes(table)
+        if argument & op.CHOICES:
+            self._chosen[axes] = given.values.reshape(len(axes), self._draws.draws)
+            return
+        held = [v in given.variables for v in self._global(axes)]
+        live = [v for v, is_held in zip(axes, held) if is_held]
+        size = tables.cards[live].prod()
+        if self._global(live) != given.variables or len(given.values) != size:
+            raise ValueError(f"a table over {given.variables} came for one over {axes}")
+        tables.arena[tables.start[table] :][:size] = given.values
+        tables.live[table] = sum(is_held << bit for bit, is_held in enumerate(reversed(held)))
+        tables.form[table] = op.LOGS if given.in_logs else op.BOUNDED
+        tables.exponent[table] = given.exponent
+        measure(tables, table, table + 1)
+
+    def answer(self, tables: dict[int, Table]) -> Answer:
+        """What the finished run found. Its arrays are views, good until `begin`."""
+        request = self._request
+        if not request.draws:
+            return Answer(self._totals, self._beliefs, _NO_INTS, _NO_FLOATS, tables)
+        chosen = self._chosen
+        if self._is_part:
+            chosen = request.findings.T.repeat(request.draws, 1)
+            chosen[self._listing.variables] = self._chosen
+        keys = self._draws.weight[: request.draws]
+        if request.seed is not None and self.tape.depth:
+            # With Gumbel noise, the largest key falls to each range in proportion to its weight.
+            keys = keys + np.random.default_rng(request.seed).gumbel(size=len(keys)) / np.log(2)
+        return Answer(self._totals, self._beliefs, chosen, keys, tables)
+
+    def _bind(self, cases: int, width: int, draws: int) -> None:
+        expect_interpreted_seconds(self.tape.seconds * (cases + draws) * _INTERPRETED_SLOWDOWN)
+        variables = self._variables
+        self._form, self._columns = (cases, width, draws), None
+        self._is_part = self._listing.variables is not None
+        self._findings = np.empty((cases, variables), np.int64)
+        self._beliefs, self._totals = np.zeros((cases, width)), floats(cases)
+        self._rows = Rows(
+            cases, self._findings, width, ints(variables), self._beliefs, self._totals
+        )
+        if draws:
+            self._chosen = np.empty((variables, draws), np.int64)
+            weight, work = floats((self.tape.depth + 1) * draws), np.zeros((4, draws), np.int64)
+            self._draws = Draws(draws, variables, self._chosen, work[0], weight, *work[1:], ints(1))
+        self._run = run.bind(
+            self._tables, self._nest, self._draws, self._program, self._loops, self._pruning,
+            self._rows, self._cursor,
+        )  # fmt: skip
+
+    def _want(self, columns: Ints) -> None:
+        self._columns = columns
+        self._rows.column[:] = self._local(columns)
+        self._cursor.stale = 1
+
+    def _begin_draws(self, request: Request) -> None:
+        earlier = request.chosen
+        self._chosen[:] = self._findings.T if earlier is None else self._local(earlier)
+        self._draws.stamp.fill(1)
+        self._draws.weight.fill(-np.inf)
+        self._draws.stream[0] = request.seed or 0
+        self._cursor.clock = 1
+
+    def _set_inputs(self, request: Request) -> None:
+        self._program.absent[self._given] = 1
+        self._given = []
+        for source, values in request.inputs.items():
+            if source in self._inputs:
+                self._set_source(self._inputs[source], values)
+
+    def _set_source(self, source: int, values: Floats) -> None:
+        sources = self._program.sources
+        sources.arena[sources.start[source] :][: len(values)] = values
+        sources.form[source], sources.exponent[source] = op.BOUNDED, 0.0
+        measure(sources, source, source + 1)
+        self._program.absent[source] = 0
+        self._given.append(source)
+
+    def _instruction(self) -> list[int]:
+        return self._listing.code[(self._cursor.at - 1) * WORDS :][:WORDS].tolist()
+
+    def _axes(self, table: int) -> list[int]:
+        (start, variables), shape = self._listing.shapes, self._listing.shape[table]
+        return variables[start[shape] : start[shape + 1]].tolist()
+
+    def _local(self, by_variable: Ints) -> Ints:
+        old = self._listing.variables
+        return by_variable if old is None else by_variable[old]
+
+    def _global(self, variables: list[int]) -> tuple[int, ...]:
+        old = self._listing.variables
+        return tuple(variables if old is None else old[variables].tolist())
+
+
+def _tables(tape: Tape) -> Tables:
+    listing, count = tape.listing, len(tape.start)
+    # Large tables are placed on cache lines, so the arena must begin on one.
+    room = np.empty(tape.entries + 7)
+    arena = room[-room.ctypes.data // 8 % 8 :] if tape.entries > 4096 else room
+    arena[: len(listing.values)] = listing.values
+    return Tables(
+        listing.cards, ints(len(listing.cards)), listing.shapes, listing.shape, tape.start.copy(),
+        ints(count), ints(count), floats(count), floats(count), floats(count), arena,
+    )  # fmt: skip
+
+
+def _nest(variables: int) -> Nest:
+    slot = np.empty(variables, np.int64)
+    slot.fill(-1)
+    axes, tile = np.empty((7, MAX_AXES), np.int64), np.zeros((3, 2 * TILE), np.int64)
+    return Nest(NestSize(), slot, *axes, *tile)
+
+
+def _program(tape: Tape, tables: Tables) -> Program:
+    listing = tape.listing
+    count, length = len(listing.child), len(listing.code) // WORDS
+    bounds = listing.shapes.start
+    sources = Tables(
+        *tables[:4], tape.start, (1 << bounds[1 : count + 1] - bounds[:count]) - 1, ints(count),
+        floats(count), floats(count), floats(count), tables.arena,
+    )  # fmt: skip
+    measure(sources, 0, count)
+    return Program(
+        length, len(tape.start), listing.prunes, listing.code, tape.partner, ints(length),
+        ints(len(tape.start)), sources, ints(count),
+    )  # fmt: skip

@@ -1,0 +1,96 @@
+"""A tape: the instructions of one cluster, with a place in one arena for each of its tables."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sepset.algebra.kernels.forecast import forecast
+from sepset.algebra.kernels.place import MAX_GAPS, Extent, Layout, place
+from sepset.algebra.kernels.records import CHOICES, SEND, WORDS, Scopes
+from sepset.native import Floats, Ints, floats, ints
+
+COORDINATOR = -1
+_THREAD_GAIN = 0.7  # of a core, for each further thread on a large step
+
+
+class Port(NamedTuple):
+    """Where a table goes or comes from: a cluster of the same team, or the coordinator."""
+
+    peer: int
+    key: int  # both ends call the table by this
+
+
+class Listing(NamedTuple):
+    """Instructions over numbered tables; `kernels/records.py` lists the operations.
+
+    The first tables are sources, whose `values` follow one another, and source i has shape i.
+    Source 0 is the unit. Only an accumulator is written by more than one instruction.
+    """
+
+    cards: Ints
+    shapes: Scopes
+    shape: Ints  # of each table
+    code: Ints
+    values: Floats
+    value_start: Ints
+    child: Ints  # of each source: the variable that may be pruned with it, or -1
+    prunes: bool = False  # whether to look for barren variables in each row of findings
+    ports: tuple[Port, ...] = ()
+    # A part of a larger listing numbers its variables and sources anew. These are the old numbers.
+    variables: Ints | None = None
+    sources: Ints | None = None
+
+
+class Tape(NamedTuple):
+    listing: Listing
+    start: Ints  # of each table in the arena
+    partner: Ints  # of each LOOP, its END
+    entries: int
+    port_entries: int  # in all the tables that it sends or receives
+    result_entries: int  # in those that it sends to the coordinator
+    depth: int  # of the deepest loop
+    products: float
+    work: float  # the products, with an allowance for each step, as a machine counts them
+    seconds: float  # on one thread
+    shareable_seconds: float  # the part of that in steps that threads can share
+
+    def seconds_on(self, threads: int) -> float:
+        speed = 1 + _THREAD_GAIN * (threads - 1)
+        return self.seconds - self.shareable_seconds * (1 - 1 / speed)
+
+
+def assemble(listing: Listing) -> Tape:
+    """Place the tables and predict the time."""
+    cards, shapes, shape, code = listing[:4]
+    tables, length = len(shape), len(code) // WORDS
+    extent = Extent()
+    layout = Layout(
+        extent=extent,
+        start=ints(tables),
+        size=ints(tables),
+        partner=ints(length),
+        depth=ints(tables),
+        death=ints(tables),
+        next_dead=ints(tables),
+        first_dead=ints(length),
+        open_loops=ints(len(cards)),
+        gap_start=np.empty(MAX_GAPS, np.int64),
+        gap_size=np.empty(MAX_GAPS, np.int64),
+    )
+    place(cards, shapes, shape, tables, len(listing.child), code, length, layout)
+    figures, marks = floats(4), ints(len(cards))
+    forecast(cards, shapes, shape, code, length, marks, layout.open_loops, floats(8), figures)
+    traffic = _traffic(listing, layout.size) if listing.ports else (0, 0)
+    return Tape(
+        listing, layout.start, layout.partner, extent.entries, *traffic, extent.depth,
+        *figures.tolist(),
+    )  # fmt: skip
+
+
+def _traffic(listing: Listing, sizes: Ints) -> tuple[int, int]:
+    code, entries, results = listing.code.reshape(-1, WORDS), 0, 0
+    for kind, out, a, _, argument in code[code[:, 0] >= SEND].tolist():
+        size = 0 if argument & CHOICES else int(sizes[out or a])
+        entries += size
+        results += size if kind == SEND and listing.ports[argument >> 1].peer == COORDINATOR else 0
+    return entries, results
