@@ -1,0 +1,56 @@
+"""A binary tree over a model's factors, with the scope and cost of each node."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sepset.algebra.kernels.records import Scopes
+from sepset.native import Ints, floats, ints
+from sepset.planner.kernels.records import Factors, Shape
+from sepset.planner.kernels.scopes import Sizes, derive_scopes, order_axes, renumber
+
+
+class Contraction(NamedTuple):
+    """Each inner node multiplies two tables and drops the variables that no one else needs.
+
+    Inner nodes are numbered in the order to compute them, so the root is the last.
+    """
+
+    shape: Shape
+    nodes: int
+    sizes: Sizes
+    seconds: float  # of one pass
+
+    @property
+    def root(self) -> int:
+        return self.nodes - 1
+
+
+def blank_shape(leaves: int, nodes: int) -> Shape:
+    return Shape(leaves, ints(nodes), ints(nodes), ints(nodes))
+
+
+def contraction_of(model: Factors, rank: Ints, shape: Shape, root: int) -> Contraction:
+    """Complete a tree whose inner nodes, up to `root`, come in any order."""
+    nodes = root + 1
+    ordered = blank_shape(shape.leaves, nodes)
+    renumber(shape, root, ordered, ints(nodes), ints(nodes), ints(nodes))
+    return measured(model, rank, ordered, nodes)
+
+
+def measured(model: Factors, rank: Ints, shape: Shape, nodes: int) -> Contraction:
+    """Complete a tree whose nodes are already in order."""
+    capacity, count = len(model.scopes.variables) + 12 * nodes, model.variables
+    while True:
+        scopes = Scopes(ints(nodes + 1), np.empty(capacity, np.int64))
+        sizes = Sizes(scopes, floats(nodes), floats(nodes), floats(nodes), ints(nodes))
+        work = np.empty(capacity, np.int64), ints(count), ints(count)
+        seconds = derive_scopes(model, rank, shape, nodes, capacity, sizes, *work)
+        if seconds >= 0:
+            return Contraction(shape, nodes, sizes, seconds)
+        capacity *= 4
+
+
+def lay_out(model: Factors, tree: Contraction) -> None:
+    """Reorder the axes of the tree's tables, leaves included, for the speed of its steps."""
+    order_axes(model.cards, tree.shape, tree.nodes, tree.sizes, ints(model.variables), floats(8))

@@ -1,0 +1,116 @@
+"""Simulated annealing of a tree by rotations, ((A B) C) to ((A C) B), on bitsets."""
+
+from typing import NamedTuple
+
+from sepset.algebra.kernels.chance import random_bits, uniform
+from sepset.algebra.kernels.forecast import ENTRY_SECONDS, PRODUCT_SECONDS
+from sepset.native import Floats, Ints, entry, kernel
+from sepset.native.primitives import count_bits, exp2, log2
+from sepset.planner.kernels.records import Shape
+from sepset.planner.kernels.scopes import Sizes
+
+BITS_PER_WORD = 63  # words stay positive, as the interpreter's must
+STEPS_PER_BIT = 32  # sizes are whole numbers of this fraction of a bit
+LARGEST = 256 * STEPS_PER_BIT
+ALLOWANCES = 128
+_SETTLED_PRODUCTS = 256.0
+_TRAFFIC = 2 * ENTRY_SECONDS / PRODUCT_SECONDS  # a table is written once and read once
+
+
+class Bitsets(NamedTuple):
+    """The scopes of the nodes that may move. Each word holds variables of one size."""
+
+    words: int
+    bit: Ints  # of each variable, or -1
+    word_size: Ints
+    bits: Ints
+    size: Ints  # of each node's table
+    bag: Ints  # of its operands' union
+
+
+@entry
+def find_movable(shape: Shape, nodes: int, sizes: Sizes, movable: Ints, used: Ints) -> None:
+    """Small steps at the leaves that only shrink a table are best done first, so they stay."""
+    scopes = sizes.scopes
+    for node in range(shape.leaves, nodes):
+        left, right = shape.left[node], shape.right[node]
+        larger = max(sizes.entries[left], sizes.entries[right])
+        shrinks = sizes.products[node] <= min(larger, _SETTLED_PRODUCTS)
+        if movable[left] or movable[right] or not shrinks:
+            movable[node] = 1
+            for side in range(2):
+                child = left if side else right
+                for at in range(scopes.start[child], scopes.start[child + 1]):
+                    used[scopes.variables[at]] = 1
+
+
+@kernel
+def _load(shape: Shape, nodes: int, sizes: Sizes, sets: Bitsets) -> None:
+    words, bits, scopes = sets.words, sets.bits, sizes.scopes
+    for node in range(nodes):
+        for word in range(words):
+            bits[node * words + word] = 0
+        for at in range(scopes.start[node], scopes.start[node + 1]):
+            bit = sets.bit[scopes.variables[at]]
+            if bit >= 0:
+                bits[node * words + bit // BITS_PER_WORD] |= 1 << bit % BITS_PER_WORD
+        size = bag = 0
+        for word in range(words if node >= shape.leaves else 0):
+            union = bits[shape.left[node] * words + word] | bits[shape.right[node] * words + word]
+            size += count_bits(bits[node * words + word]) * sets.word_size[word]
+            bag += count_bits(union) * sets.word_size[word]
+        sets.size[node], sets.bag[node] = min(size, LARGEST), min(bag, LARGEST)
+
+
+@kernel
+def _try_rotation(
+    shape: Shape, sets: Bitsets, power: Floats, parent: int, inner: int, c: int, flip: bool,
+    allowance: float,
+) -> None:  # fmt: skip
+    a, b = (
+        (shape.left[inner], shape.right[inner]) if flip else (shape.right[inner], shape.left[inner])
+    )
+    words, bits = sets.words, sets.bits
+    size = inner_bag = parent_bag = 0
+    for word in range(words):
+        union, rest = bits[a * words + word] | bits[c * words + word], bits[b * words + word]
+        kept = union & (rest | bits[parent * words + word])
+        size += count_bits(kept) * sets.word_size[word]
+        inner_bag += count_bits(union) * sets.word_size[word]
+        parent_bag += count_bits(kept | rest) * sets.word_size[word]
+    if max(inner_bag, parent_bag) > LARGEST:
+        return
+    old = power[sets.bag[inner]] + power[sets.bag[parent]] + _TRAFFIC * power[sets.size[inner]]
+    if power[inner_bag] + power[parent_bag] + _TRAFFIC * power[size] > old * allowance:
+        return
+    for word in range(words):
+        union, rest = bits[a * words + word] | bits[c * words + word], bits[b * words + word]
+        bits[inner * words + word] = union & (rest | bits[parent * words + word])
+    sets.size[inner], sets.bag[inner], sets.bag[parent] = size, inner_bag, parent_bag
+    shape.left[inner], shape.right[inner] = a, c
+    shape.left[parent], shape.right[parent] = inner, b
+
+
+@entry
+def anneal(
+    shape: Shape, nodes: int, sizes: Sizes, sets: Bitsets, movable: Ints, moving: Ints, count: int,
+    sweeps: int, hot: float, cold: float, stream: Ints, power: Floats, allowances: Floats,
+) -> None:  # fmt: skip
+    """Rotate the `moving` nodes in place. A move is judged by the ratio of its own two steps' cost,
+    so that small steps keep moving out of the way of large ones."""
+    _load(shape, nodes, sizes, sets)
+    for sweep in range(sweeps):
+        temperature = hot * exp2(log2(cold / hot) * (sweep + 1) / sweeps)
+        for at in range(ALLOWANCES if sweep == 0 else 16):
+            allowance = exp2(-log2(uniform(stream)) * temperature)
+            allowances[(16 * sweep + at) % ALLOWANCES] = allowance
+        chance = 0
+        for at in range(count):
+            chance = chance >> 9 if at % 7 else random_bits(stream)
+            parent = moving[at]
+            inner, other = shape.left[parent], shape.right[parent]
+            if not movable[inner] or (chance & 1 and movable[other]):
+                inner, other = other, inner
+            if movable[inner] and shape.rank[inner] == shape.rank[parent]:
+                allowance = allowances[chance >> 2 & ALLOWANCES - 1]
+                _try_rotation(shape, sets, power, parent, inner, other, chance & 2 > 0, allowance)

@@ -1,0 +1,63 @@
+"""The anytime search for a cheap tree. It counts work, not time, so a seed fixes the result."""
+
+import math
+
+import numpy as np
+
+from sepset.native import Ints
+from sepset.planner.annealing import Annealer
+from sepset.planner.contraction import Contraction
+from sepset.planner.elimination import Eliminator
+from sepset.planner.kernels.minfill import HOPELESS_DEGREE
+from sepset.planner.kernels.records import Factors
+from sepset.planner.task import Limits
+
+_RESTARTS = 24
+_RESTART_SHARE = 0.15  # of the budget
+_FIRST_SWEEPS = 30
+_HOT, _COLD = 0.25, 0.02
+_ROUND_SECONDS = 2e-4  # to set up and to measure one round of annealing
+_PATIENCE = 2.0  # seconds of search, after which a job that stays out of reach is given up
+
+
+def random_stream(seed: int) -> Ints:
+    return np.array([(seed % (1 << 20)) << 40])
+
+
+def search(model: Factors, rank: Ints, passes: float, limits: Limits) -> Contraction:
+    """Restart min-fill and then anneal, for about as long as the best tree would take to run."""
+    stream = random_stream(limits.seed)
+    eliminator = Eliminator(model, rank, stream)
+    eliminator.find_order()
+    best, spent = eliminator.tree(), eliminator.seconds
+
+    def budget() -> float:
+        run = best.seconds * passes / limits.machine_workers**0.5
+        return min(limits.effort + min(run, 2 * math.sqrt(run)), limits.most_effort)
+
+    for attempt in range(_RESTARTS):
+        if spent + eliminator.seconds > min(_RESTART_SHARE * budget(), _PATIENCE / 2):
+            break
+        eliminator.find_order(power=attempt % 3 / 2, noise=0.05 * (attempt % 4))
+        spent += eliminator.seconds
+        if eliminator.width <= HOPELESS_DEGREE:
+            best = min(best, eliminator.tree(), key=_seconds)
+
+    sweeps = _FIRST_SWEEPS
+    while budget() - spent > _ROUND_SECONDS:
+        annealer = Annealer(model, rank, best)
+        affordable = int((budget() - spent - _ROUND_SECONDS) / annealer.sweep_seconds)
+        if not annealer.can_run or affordable < max(_FIRST_SWEEPS, sweeps // 4):
+            break
+        sweeps, before = min(sweeps, affordable), best.seconds
+        best = min(best, annealer.run(sweeps, _HOT, _COLD, stream), key=_seconds)
+        spent += sweeps * annealer.sweep_seconds + _ROUND_SECONDS + eliminator.seconds / 4
+        hoped = best.seconds * (best.seconds / before) ** 3
+        if spent > _PATIENCE and hoped * passes > 4 * limits.workers * limits.time_limit:
+            break
+        sweeps *= 3
+    return best
+
+
+def _seconds(tree: Contraction) -> float:
+    return tree.seconds

@@ -1,0 +1,52 @@
+"""What a plan is asked for, and the limits within which it must do it."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+from sepset.hardware import default_memory
+from sepset.native import Ints, ints
+from sepset.planner.kernels.records import KEPT, MAXIMISED
+
+DAY = 86_400.0
+
+
+class Task(NamedTuple):
+    """A query with its names and values taken out. Variables are the model's numbers.
+
+    Every variable is summed, except that the `maximised` ones are then maximised, and the `kept`
+    ones are the axes of the result. The pass back `gives` a belief for each target, choices for the
+    maximised variables (or samples, if there are none), or the derivative by every factor.
+    """
+
+    gives: Literal["total", "beliefs", "choices", "gradients"] = "total"
+    findings: Mapping[int, int] = MappingProxyType({})  # built in; requests may add others
+    targets: tuple[int, ...] | None = None  # requests concern only these; None is all
+    maximised: tuple[int, ...] = ()
+    kept: tuple[int, ...] = ()
+    inputs: tuple[tuple[int, ...], ...] = ()  # scopes of further factors, which requests fill
+
+    def ranks(self, variables: int) -> Ints:
+        rank = ints(variables)
+        if self.maximised:
+            rank[list(self.maximised)] = MAXIMISED
+        if self.kept:
+            rank[list(self.kept)] = KEPT
+        return rank
+
+
+class Limits(NamedTuple):
+    memory: int | None = None  # bytes for tables on one machine; None is this machine's default
+    width: int | None = None
+    clusters: int | Literal["cliques"] | None = None
+    workers: int = 1  # cores in all
+    machine_workers: int = 1  # of which this many share one machine's memory
+    remote: bool = False  # workers are other processes
+    seed: int = 0
+    time_limit: float = DAY
+    effort: float = 0.0  # seconds of search beyond what one run would justify
+    most_effort: float = 60.0  # seconds of search in all
+
+    @property
+    def budget(self) -> int:
+        return self.memory or default_memory()

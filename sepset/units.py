@@ -1,0 +1,42 @@
+"""Sizes and durations as people write and read them."""
+
+import re
+
+from sepset.errors import QueryError
+
+_PREFIXES = "kmgtpe"
+_DURATIONS = (("years", 31_557_600), ("days", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+def parse_bytes(size: object) -> int:
+    """A number of bytes, or text such as `512MiB`, `2 GB` or `4g`. A bare prefix is binary."""
+    found = re.fullmatch(rf"([\d_]*\.?\d+(?:e\+?\d+)?) *(?:([{_PREFIXES}])(i?))?(b?)", _text(size))
+    if not found or not 1 <= (count := _count(*found.groups())) < 2**80:
+        raise QueryError(f"memory is {size!r}. Give a number of bytes, or text such as '512MiB'.")
+    return int(count)
+
+
+def _text(size: object) -> str:
+    return str(size).strip().lower()
+
+
+def _count(number: str, prefix: str | None, binary: str | None, byte: str) -> float:
+    base = 1000 if byte and not binary else 1024
+    return float(number.replace("_", "")) * base ** (_PREFIXES.index(prefix) + 1 if prefix else 0)
+
+
+def bytes_text(count: float) -> str:
+    power = min(max(int(count).bit_length() - 1, 0) // 10, len(_PREFIXES))
+    unit = f"{_PREFIXES[power - 1].upper()}iB" if power else "bytes"
+    return f"{_figure(count / 1024**power)} {unit}"
+
+
+def seconds_text(seconds: float) -> str:
+    for unit, length in _DURATIONS:
+        if seconds >= (2 * length if length > 1 else 1):
+            return f"{_figure(seconds / length)} {unit}"
+    return f"{_figure(seconds * 1e3)} ms"
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= value < 1e6 else f"{value:.3g}"
