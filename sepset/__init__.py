@@ -31,6 +31,16 @@ if TYPE_CHECKING:
     from sepset.model import NoisyMax as NoisyMax
     from sepset.model import NoisyOr as NoisyOr
     from sepset.model import Variable as Variable
+    from sepset.planner.plan import Plan as Plan
+    from sepset.queries.engine import Engine as Engine
+    from sepset.queries.engine import save_plan as save_plan
+    from sepset.queries.results import Explanation as Explanation
+    from sepset.queries.results import Joint as Joint
+    from sepset.queries.results import Marginals as Marginals
+    from sepset.queries.results import Posterior as Posterior
+    from sepset.queries.results import Probability as Probability
+    from sepset.queries.results import Run as Run
+    from sepset.queries.results import Sensitivity as Sensitivity
 
 # The module that holds each public name. A name added here is also imported above.
 _HOMES = {
@@ -58,6 +68,16 @@ _HOMES = {
     "NoisyMax": "model",
     "NoisyOr": "model",
     "Variable": "model",
+    "Engine": "queries.engine",
+    "save_plan": "queries.engine",
+    "Plan": "planner.plan",
+    "Marginals": "queries.results",
+    "Posterior": "queries.results",
+    "Probability": "queries.results",
+    "Explanation": "queries.results",
+    "Joint": "queries.results",
+    "Sensitivity": "queries.results",
+    "Run": "queries.results",
 }
 if not TYPE_CHECKING:
     __all__ = sorted(_HOMES)

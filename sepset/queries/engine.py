@@ -1,0 +1,257 @@
+"""The one object that users ask."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
+from itertools import islice
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from sepset.errors import QueryError
+from sepset.model import Findings, InfluenceDiagram, Network, resolve_findings
+from sepset.model.findings import Evidence
+from sepset.model.wording import nearest, quoted
+from sepset.planner.flat import flatten
+from sepset.planner.plan import Plan
+from sepset.queries import beliefs, explanations
+from sepset.queries.explanations import Explainer
+from sepset.queries.options import APPROXIMATIONS, EXACT_METHODS, checked_options, whole_number
+from sepset.queries.results import Explanation, Joint, Marginals, Probability, Sensitivity, spans_of
+from sepset.queries.runner import Runner
+from sepset.queries.solver import Solver
+
+if TYPE_CHECKING:
+    import pandas
+
+    from sepset.queries.decisions import Decider, Strategy
+
+PLANNED_QUERIES = ("marginals", "probability", "mpe", "map", "joint", "sample")
+
+
+class Engine:
+    """Answers queries on one model. Plans, memory and actors stay warm until `close`.
+
+    Calls from several threads are safe, and take turns.
+
+    Parameters:
+        backend: `inline`, `process` or `ray`. `auto` is Ray when an address is given or Ray is
+            already initialised, and otherwise `inline`.
+        workers: how many cores to use; by default all that the process may.
+        address: a running Ray cluster. Without one, `ray` starts an embedded one.
+        memory: the budget for tables on one machine, in bytes or as text such as `512MiB`; by
+            default half of what is available.
+        width: condition until the induced width is at most this.
+        clusters: how many cluster actors share the tree, or `cliques` for one per maximal clique.
+        method: `auto` is always exact. docs/methods.md describes the others, and their options
+            `ibound`, `separator`, `damping`, `tolerance`, `iterations` and `samples`.
+        checkpoint: a file to which a long run saves its progress, and from which it resumes.
+        time_limit: seconds; a job forecast to take longer is refused. By default a day.
+        seed: fixes the plan and the samples.
+        order, cutset, decomposition: your own, in place of the planner's.
+        plan: a `Plan`, or a file from `save_plan`, so that a long search is paid for once.
+        progress: whether long runs show a bar on standard error; by default only on a terminal.
+
+    Example:
+        with Engine(sepset.read("examples/asia.bif")) as engine:
+            engine.marginals({"dysp": "yes"})["lung"]["yes"]
+    """
+
+    def __init__(
+        self, net: Network, backend: str = "auto", workers: int | None = None,
+        address: str | None = None, memory: int | str | None = None, width: int | None = None,
+        clusters: int | str | None = None, method: str = "auto", ibound: int | None = None,
+        checkpoint: str | PathLike[str] | None = None, time_limit: float | None = None,
+        seed: int = 0, order: Sequence[str] | None = None, cutset: Sequence[str] | None = None,
+        decomposition: Any = None, plan: Plan | str | PathLike[str] | None = None, *,
+        separator: int | None = None, damping: float | None = None, tolerance: float | None = None,
+        iterations: int | None = None, samples: int | None = None, progress: bool | None = None,
+    ) -> None:  # fmt: skip
+        given = dict(locals())
+        del given["self"], given["net"]
+        if not isinstance(net, Network):
+            raise QueryError(
+                f"An Engine needs a model, such as sepset.read(path), not {quoted(net)}."
+            )
+        self.net, self.options = net, checked_options(given)
+        self._lock = threading.RLock()
+        self._solver = Solver(flatten(net.cards, net.factors), net.names, Runner(self.options))
+        self._spans = lru_cache(256)(lambda targets: spans_of(net, targets))
+        self._is_exact = self.options.method in EXACT_METHODS
+        self._decisions = net.decisions if isinstance(net, InfluenceDiagram) else {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the actors and free the working memory. A later query starts them again."""
+        with self._lock:
+            self._solver.runner.close()
+
+    def marginals(
+        self, evidence: Evidence | None = None, variables: Iterable[str] | None = None
+    ) -> Marginals:
+        """The posterior of every variable, or of `variables`."""
+        findings, targets = self._findings(evidence), self._targets(variables)
+        with self._lock:
+            if not self._is_exact:
+                return self._inexact.marginals(findings, targets)
+            return beliefs.marginals(self._solver, findings, targets, self._spans(targets))
+
+    def probability(self, evidence: Evidence | None = None) -> Probability:
+        """The probability of the evidence. Its `log10_pe` is minus infinity if that is zero."""
+        findings = self._findings(evidence)
+        with self._lock:
+            if not self._is_exact:
+                return self._inexact.probability(findings)
+            return beliefs.probability(self._solver, findings)
+
+    def mpe(self, evidence: Evidence | None = None) -> Explanation:
+        """The most probable assignment of all the variables."""
+        findings = self._findings(evidence)
+        with self._lock:
+            return (self._explainer if self._is_exact else self._inexact).best(findings)
+
+    def map(self, variables: Iterable[str], evidence: Evidence | None = None) -> Explanation:
+        """The most probable assignment of `variables`, with the others summed out."""
+        findings = self._exact_findings("map", evidence)
+        with self._lock:
+            return Explainer(self._solver, self.net, self._distinct(variables)).best(findings)
+
+    def k_best(self, k: int, evidence: Evidence | None = None) -> list[Explanation]:
+        """The `k` most probable assignments, best first, or as many as are possible."""
+        count, findings = whole_number("k", k), self._exact_findings("k_best", evidence)
+        with self._lock:
+            return list(islice(self._explainer.in_order(findings), count))
+
+    def joint(self, variables: Iterable[str], evidence: Evidence | None = None) -> Joint:
+        """The joint posterior of `variables`, with their axes in that order."""
+        findings = self._exact_findings("joint", evidence)
+        with self._lock:
+            return beliefs.joint(self._solver, self.net, findings, self._distinct(variables))
+
+    def sample(self, count: int, evidence: Evidence | None = None) -> "pandas.DataFrame":
+        """Independent draws from the exact posterior: a row each, a column for each variable."""
+        count, findings = whole_number("count", count, 0), self._exact_findings("sample", evidence)
+        with self._lock:
+            return explanations.sample(self._solver, self.net, findings, count, self._seeds)
+
+    def sensitivity(
+        self, variable: str, state: str, evidence: Evidence | None = None
+    ) -> Sensitivity:
+        """The derivative of P(variable = state | evidence) by each table entry, varied alone."""
+        findings, number = self._exact_findings("sensitivity", evidence), self.net.lookup(variable)
+        target = number, self.net.state_index(number, state)
+        with self._lock:
+            return beliefs.sensitivity(self._solver, self.net, findings, *target)
+
+    def meu(self, evidence: Evidence | None = None) -> "Strategy":
+        """The maximum expected utility of an influence diagram, and a policy that attains it."""
+        self._require_exact("meu")
+        with self._lock:
+            return self._decider.solve(resolve_findings(self.net, evidence))
+
+    def batch(
+        self, cases: "pandas.DataFrame", variables: Iterable[str] | None = None
+    ) -> "pandas.DataFrame":
+        """Posteriors and `log10_pe` for each row of findings. An empty cell is unobserved."""
+        from sepset.queries.batch import batch
+
+        self._require_exact("batch")
+        with self._lock:
+            return batch(self._solver, self.net, cases, variables)
+
+    def plan(
+        self, evidence: Evidence | None = None, query: str = "marginals",
+        variables: Iterable[str] | None = None,
+    ) -> Plan:  # fmt: skip
+        """How a query would be answered, and its forecast, without answering it."""
+        if query not in PLANNED_QUERIES:
+            raise QueryError(f"There is no query {query!r}. {nearest(query, PLANNED_QUERIES)}")
+        findings, targets = self._findings(evidence), self._targets(variables)
+        with self._lock:
+            if not self._is_exact:
+                return self._inexact.plan(findings, query, targets)
+            if query == "marginals":
+                return self._solver.special_plan(beliefs.BELIEFS, findings, targets).plan
+            if query == "sample":
+                return self._solver.special_plan(explanations.SAMPLES, findings, None).plan
+            if query == "probability":
+                question = beliefs.TOTAL
+            elif query == "mpe":
+                question = self._explainer.question
+            elif query == "map":
+                question = Explainer(self._solver, self.net, self._distinct(variables)).question
+            else:
+                question = beliefs.joint_question(self._distinct(variables))
+            return self._solver.special_plan(question, findings, ()).plan
+
+    def _findings(self, evidence: Evidence | None) -> Findings:
+        findings = resolve_findings(self.net, evidence)
+        for decision in self._decisions:
+            if decision not in findings.hard:
+                raise QueryError(
+                    f"The decision {quoted(self.net.names[decision])} has no probabilities. "
+                    "Give its state as evidence, or ask for meu."
+                )
+        return findings
+
+    def _exact_findings(self, query: str, evidence: Evidence | None) -> Findings:
+        self._require_exact(query)
+        return self._findings(evidence)
+
+    def _require_exact(self, query: str) -> None:
+        if not self._is_exact:
+            method = self.options.method
+            kind = "an approximation" if method in APPROXIMATIONS else "for mpe"
+            raise QueryError(f"The method {method} is {kind} and cannot answer {query}. Use auto.")
+
+    def _targets(self, variables: Iterable[str] | None) -> tuple[int, ...] | None:
+        return None if variables is None else tuple(sorted(set(self._numbers(variables))))
+
+    def _distinct(self, variables: Iterable[str] | None) -> list[int]:
+        numbers = self._numbers(variables or ())
+        if not numbers:
+            raise QueryError("This query needs at least one variable.")
+        if len(set(numbers)) < len(numbers):
+            twice = next(number for number in numbers if numbers.count(number) > 1)
+            raise QueryError(f"The query names {quoted(self.net.names[twice])} twice. Remove one.")
+        return numbers
+
+    def _numbers(self, variables: Iterable[str]) -> list[int]:
+        if isinstance(variables, str) or not hasattr(variables, "__iter__"):
+            return [self.net.lookup(variables)]
+        return [self.net.lookup(name) for name in variables]
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._solver, self.net, range(len(self.net.names)))
+
+    @cached_property
+    def _seeds(self) -> np.random.Generator:
+        return np.random.default_rng(self.options.seed)
+
+    @cached_property
+    def _decider(self) -> "Decider":
+        from sepset.queries.decisions import Decider
+
+        return Decider(self.net, self._solver.runner)
+
+    @cached_property
+    def _inexact(self) -> Any:
+        from sepset.queries.inexact import Inexact
+
+        return Inexact(self._solver, self.net)
+
+
+def save_plan(plan: Plan, path: str | PathLike[str]) -> None:
+    """Write a plan for the `plan` option of a later engine."""
+    from sepset.formats.files import atomic_write
+    from sepset.planner.storage import dump_plan
+
+    with atomic_write(path) as file:
+        file.write(dump_plan(plan))

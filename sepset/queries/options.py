@@ -1,0 +1,136 @@
+"""An engine's options, checked."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+from sepset.errors import QueryError
+from sepset.model.wording import nearest
+from sepset.planner.task import DAY
+from sepset.units import parse_bytes
+
+BACKENDS = ("auto", "inline", "process", "ray")
+EXACT_METHODS = ("auto", "be", "bte", "cte", "polytree", "loop-cutset", "vec", "alt-vec")
+APPROXIMATIONS = ("ibp", "ijgp", "mini-bucket", "sampling")
+METHODS = (*EXACT_METHODS, "branch-and-bound", *APPROXIMATIONS)
+
+
+class Options(NamedTuple):
+    """`Engine` describes each. Here `backend` is never `auto`, and `memory` is in bytes."""
+
+    backend: str = "inline"
+    workers: int | None = None
+    address: str | None = None
+    memory: int | None = None
+    width: int | None = None
+    clusters: Any = None
+    method: str = "auto"
+    ibound: int | None = None
+    checkpoint: str | None = None
+    time_limit: float = DAY
+    seed: int = 0
+    order: Sequence[str] | None = None
+    cutset: Sequence[str] | None = None
+    decomposition: Any = None
+    plan: Any = None
+    separator: int | None = None
+    damping: float | None = None
+    tolerance: float | None = None
+    iterations: int | None = None
+    samples: int | None = None
+    progress: bool | None = None
+
+    @property
+    def is_named_method(self) -> bool:
+        """Whether the user, and not the planner, decides the plan's structure."""
+        given = self.order, self.cutset, self.decomposition, self.separator
+        return self.method != "auto" or any(option is not None for option in given)
+
+
+def checked_options(given: dict[str, Any]) -> Options:
+    values = {
+        name: _CHECKS[name](name, value) if name in _CHECKS else value
+        for name, value in given.items()
+        if value is not None
+    }
+    backend = values.get("backend", "auto")
+    if "address" in values and backend not in ("auto", "ray"):
+        raise QueryError(f"address names a Ray cluster, but backend is {backend!r}. Remove one.")
+    if backend == "auto":
+        # Locally, threads share loops and large steps as processes would, at less cost.
+        ray = sys.modules.get("ray")
+        values["backend"] = (
+            "ray" if "address" in values or (ray and ray.is_initialized()) else "inline"
+        )
+    return Options(**values)
+
+
+def _one_of(choices: Sequence[str]) -> Callable[[str, Any], str]:
+    def check(name: str, value: Any) -> str:
+        if value not in choices:
+            raise QueryError(f"There is no {name} {value!r}. {nearest(value, choices)}")
+        return value
+
+    return check
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | Integral) or int(value) < least:
+        raise QueryError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+    return int(value)
+
+
+def _from_zero(name: str, value: Any) -> int:
+    return whole_number(name, value, 0)
+
+
+def _positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
+        raise QueryError(f"{name} is {value!r}. Give a number above 0.")
+    return float(value)
+
+
+def _fraction(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < 1:
+        raise QueryError(f"{name} is {value!r}. Give a number from 0 up to, but not including, 1.")
+    return float(value)
+
+
+def _clusters(name: str, value: Any) -> int | str:
+    if isinstance(value, str) and value != "cliques":
+        raise QueryError(f"{name} is {value!r}. Give a whole number, or 'cliques'.")
+    return value if value == "cliques" else whole_number(name, value)
+
+
+def _path(name: str, value: Any) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise QueryError(f"{name} is {value!r}. Give the name of a file.")
+    return os.fspath(value)
+
+
+def _text(name: str, value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise QueryError(f"{name} is {value!r}. Give text such as 'head-node:6379' or 'auto'.")
+    return value
+
+
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "backend": _one_of(BACKENDS),
+    "workers": whole_number,
+    "address": _text,
+    "memory": lambda _, value: parse_bytes(value),
+    "width": _from_zero,
+    "clusters": _clusters,
+    "method": _one_of(METHODS),
+    "ibound": whole_number,
+    "checkpoint": _path,
+    "time_limit": _positive,
+    "seed": _from_zero,
+    "separator": _from_zero,
+    "damping": _fraction,
+    "tolerance": _positive,
+    "iterations": whole_number,
+    "samples": whole_number,
+}

@@ -1,0 +1,248 @@
+"""What queries return."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sepset.display import Displayed
+from sepset.errors import QueryError
+from sepset.model import Network, Variable
+from sepset.model.wording import nearest, quoted
+from sepset.native import Floats
+from sepset.planner.plan import Plan
+
+
+class Run(NamedTuple):
+    """How an answer was computed."""
+
+    backend: str
+    plan_seconds: float
+    run_seconds: float
+    actors: int = 1
+    messages: int = 0
+    message_bytes: int = 0
+    retries: int = 0
+    resumed_subproblems: int = 0
+
+    def then(self, later: "Run") -> "Run":
+        """The figures of two runs that served one query."""
+        summed = Run(self.backend, *[x + y for x, y in zip(self[1:], later[1:])])  # type: ignore
+        return summed._replace(actors=max(self.actors, later.actors))
+
+
+class UnknownName(QueryError, KeyError):
+    """A result holds no such variable or state. It is a `KeyError` too, as mappings require."""
+
+    __str__ = QueryError.__str__
+
+
+class Result(Displayed):
+    """Every result has its `plan` and `run`, and says whether it is `exact`.
+
+    An approximate one also has the attributes in `quality`, such as `log10_lower`.
+    """
+
+    plan: Plan
+    run: Run
+    exact = True
+    quality: Mapping[str, Any] = {}
+
+    def approximate(self, **quality: Any) -> Any:
+        """Mark the result as approximate, and return it."""
+        self.__dict__.update(quality, exact=False, quality=quality)
+        return self
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `--json` prints: strict JSON, with null for a number that is not finite."""
+        content = {**self._content(), "exact": self.exact, **self.quality}
+        figures = {"plan": self.plan.figures(), "run": self.run._asdict()}
+        return {key: _finite(value) for key, value in content.items()} | figures
+
+    def _content(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+def _finite(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class Probability(Result):
+    """`log10_pe` is log10 of P(e), or of Z for a Markov network."""
+
+    def __init__(self, log10_pe: float, plan: Plan, run: Run) -> None:
+        self.log10_pe, self.plan, self.run = log10_pe, plan, run
+
+    def __repr__(self) -> str:
+        return f"<Probability log10_pe={self.log10_pe}{'' if self.exact else ', approximate'}>"
+
+    def _content(self) -> dict[str, Any]:
+        return {"log10_pe": self.log10_pe}
+
+
+class Posterior(Mapping[str, float]):
+    """One variable's probabilities by state. As an array, they are in state order."""
+
+    __slots__ = ("_values", "variable")
+
+    def __init__(self, variable: Variable, values: Floats) -> None:
+        self.variable, self._values = variable, values
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return self._values.copy() if copy else self._values
+
+    def __getitem__(self, state: str) -> float:
+        name, states = self.variable
+        try:
+            return self._values.item(states.index(str(state)))
+        except ValueError:
+            message = f"{quoted(name)} has no state {quoted(state)}. {nearest(state, states)}"
+            raise UnknownName(message) from None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.variable.states)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def as_dict(self) -> dict[str, float]:
+        return dict(zip(self.variable.states, self._values.tolist()))
+
+    def items(self) -> Any:
+        return self.as_dict().items()
+
+    def values(self) -> Any:
+        return self.as_dict().values()
+
+    def __repr__(self) -> str:
+        return repr(self.as_dict())
+
+
+Spans = Mapping[str, tuple[Variable, slice]]
+
+
+def spans_of(net: Network, targets: Sequence[int] | None) -> Spans:
+    """Where each target's probabilities stand when they follow one another."""
+    spans, end = {}, 0
+    for name in net.names if targets is None else [net.names[target] for target in targets]:
+        variable, start = net.variables[name], end
+        end += len(variable.states)
+        spans[name] = variable, slice(start, end)
+    return spans
+
+
+class Marginals(Result, Mapping[str, Posterior]):
+    """Posteriors by variable, in file order, and `log10_pe`."""
+
+    def __init__(self, spans: Spans, values: Floats, log10_pe: float, plan: Plan, run: Run) -> None:
+        self._spans, self._values = spans, values
+        self.log10_pe, self.plan, self.run = log10_pe, plan, run
+
+    def __getitem__(self, name: str) -> Posterior:
+        try:
+            variable, span = self._spans[name]
+        except KeyError:
+            if isinstance(name, int) and str(name) in self._spans:
+                return self[str(name)]
+            hint = nearest(name, list(self._spans))
+            raise UnknownName(f"These marginals hold no {quoted(name)}. {hint}") from None
+        return Posterior(variable, self._values[span])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._spans
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._spans)
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    def __repr__(self) -> str:
+        lines = [f"  {name}: {self[name]}" for name in list(self)[:20]]
+        lines += [f"  and {len(self) - 20:,} more"] * (len(self) > 20)
+        title = (
+            f"{'Marginals' if self.exact else 'Approximate marginals'}, log10_pe={self.log10_pe}"
+        )
+        return "\n".join([title, *lines])
+
+    def _content(self) -> dict[str, Any]:
+        marginals = {name: self[name].as_dict() for name in self}
+        return {"log10_pe": self.log10_pe, "marginals": marginals}
+
+
+class Explanation(Result):
+    """An `assignment`, and `log10` of its joint probability with the evidence."""
+
+    def __init__(self, assignment: dict[str, str], log10: float, plan: Plan, run: Run) -> None:
+        self.assignment, self.log10, self.plan, self.run = assignment, log10, plan, run
+
+    def __repr__(self) -> str:
+        proven = "" if self.exact else ", not proven best"
+        return f"<Explanation log10={self.log10}{proven}, assignment={self.assignment}>"
+
+    def _content(self) -> dict[str, Any]:
+        return {"assignment": self.assignment, "log10": self.log10}
+
+
+class Joint(Result):
+    """The posterior of several `variables`. As an array it has an axis for each; it can also be
+    indexed by a state of each."""
+
+    def __init__(
+        self, variables: Sequence[Variable], values: Floats, log10_pe: float, plan: Plan, run: Run
+    ) -> None:
+        self.variables = tuple(variable.name for variable in variables)
+        self.states = tuple(variable.states for variable in variables)
+        self._values = values.reshape([len(states) for states in self.states])
+        self.log10_pe, self.plan, self.run = log10_pe, plan, run
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return self._values.copy() if copy else self._values
+
+    def __getitem__(self, states: str | Sequence[str]) -> float:
+        states = [states] if isinstance(states, str) else states
+        if len(states) != len(self.variables):
+            raise UnknownName(f"Give one state for each of {', '.join(self.variables)}.")
+        index = []
+        for name, known, state in zip(self.variables, self.states, states):
+            places = Posterior(Variable(name, known), np.arange(len(known), dtype=np.float64))
+            index.append(int(places[state]))
+        return self._values.item(*index)
+
+    def __repr__(self) -> str:
+        return f"Joint of {', '.join(self.variables)}, log10_pe={self.log10_pe}\n{self._values}"
+
+    def _content(self) -> dict[str, Any]:
+        states = dict(zip(self.variables, self.states))
+        return {"log10_pe": self.log10_pe, "states": states, "joint": self._values.tolist()}
+
+
+class Sensitivity(Result, Mapping[str, Floats]):
+    """For each table, by name, the derivative of `posterior` by each entry, shaped like the table."""
+
+    def __init__(
+        self, derivatives: dict[str, Floats], posterior: float, plan: Plan, run: Run
+    ) -> None:
+        self._derivatives, self.posterior, self.plan, self.run = derivatives, posterior, plan, run
+
+    def __getitem__(self, name: str) -> Floats:
+        if name not in self._derivatives:
+            raise UnknownName(f"There is no table {quoted(name)}. {nearest(name, list(self))}")
+        return self._derivatives[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._derivatives)
+
+    def __len__(self) -> int:
+        return len(self._derivatives)
+
+    def __repr__(self) -> str:
+        return f"<Sensitivity of a posterior of {self.posterior} to {len(self):,} tables>"
+
+    def _content(self) -> dict[str, Any]:
+        derivatives = {
+            name: np.where(np.isfinite(table), table, None).tolist()  # type: ignore[call-overload]
+            for name, table in self.items()
+        }
+        return {"posterior": self.posterior, "derivatives": derivatives}
