@@ -10,7 +10,7 @@ from sepset.algebra.values import Answer, Request, Table
 
 
 def join(one: Answer, other: Answer) -> Answer:
-    """Two answers in log form to different parts of the tree. Each is neutral where it is silent."""
+    """Two answers in log form to different parts of the tree. Each is neutral elsewhere."""
     arrays = [np.maximum(x, y) for x, y in zip(one[:4], other[:4])]
     return Answer(*arrays, tables=one.tables | other.tables)  # type: ignore[misc]
 
@@ -28,7 +28,7 @@ def merge(one: Answer, other: Answer, maximise: bool) -> Answer:
 
 
 def _reduce(one: Table, other: Table, maximise: bool) -> Table:
-    """The sum or maximum of two tables over the same variables, by a tape, which keeps the range."""
+    """The sum or maximum of two tables over the same variables, kept in range by a tape."""
     flags = op.ACCUMULATE | maximise * op.MAXIMISE
     code = [op.CLEAR, 3, 0, 0, 0]
     for table in (1, 2):

@@ -10,7 +10,7 @@ from sepset.algebra.values import Answer, Request, Table
 
 
 class Start(NamedTuple):
-    """Run the assignments from `first` up to `stop`. Each cluster of a team gets the same ticket."""
+    """Run the assignments from `first` up to `stop`. A team's clusters get the same ticket."""
 
     ticket: int  # a later ticket ends whatever an earlier one left unfinished
     request: Request  # in log form, unless this cluster is the whole plan

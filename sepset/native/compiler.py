@@ -16,7 +16,7 @@ from sepset.native import library
 from sepset.native.lowering import frame_reader, numba_type
 
 # Without reference counts or exceptions, the code needs nothing of numba's at run time.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _C_LIBRARY = {"memset", "memcpy", "memmove", "log", "exp", "pow", "log2", "exp2", "ldexp"}
 
 
@@ -25,8 +25,8 @@ def jit(function: Callable[..., Any], inline: bool = False) -> Any:
     annotations = dict(function.__annotations__)
     annotations.pop("return")
     signature = tuple(map(numba_type, annotations.values()))
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": inline}
-    inner = numba.njit(**options, **_OPTIONS)(function)
+    options = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    inner: Any = numba.njit(forceinline=inline, **options)(function)
     template = inner.get_call_template
     # numba would compile a copy for each literal argument.
     inner.get_call_template = lambda _args, keywords: template(signature, keywords)

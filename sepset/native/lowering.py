@@ -88,7 +88,7 @@ def _read_field(context: Any, builder: Any, words: Any, fields: dict[str, Any], 
 class _RecordFields(AttributeTemplate):
     key = RecordType
 
-    def generic_resolve(self, record: RecordType, name: str) -> types.Type:
+    def generic_resolve(self, record: RecordType, name: str) -> Any:  # type: ignore[override]
         return numba_type(record.fields[name])
 
 

@@ -56,7 +56,7 @@ class Annealer:
 
 def _assign_bits(cards: Ints, variables: Ints) -> tuple[Ints, Ints]:
     """A bit for each variable, in words that each hold one size, and the size of each word."""
-    bit, word_size = np.full(len(cards), -1), []
+    bit, word_size = np.full(len(cards), -1), list[int]()
     sizes = np.rint(np.log2(cards[variables]) * STEPS_PER_BIT).astype(np.int64)
     for size in sorted(set(sizes.tolist())):
         members = variables[sizes == size]

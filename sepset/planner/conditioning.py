@@ -8,10 +8,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sepset.native import Floats, Ints
 from sepset.planner.loops import Item, straight
 from sepset.planner.regions import Region, TreeView
+
+Mask = NDArray[np.bool_]
 
 _WORTH_NESTING = 1.3  # a flat loop that multiplies the work by less is kept
 _FREE_OF_COST = 1.1
@@ -38,7 +41,7 @@ class Conditioner(NamedTuple):
         return self._fit_pieces(region, free, fixed, room, *self._store(region, free, room))
 
     def _fit_pieces(
-        self, region: Region, free: Floats, fixed: frozenset[int], room: float, stored: Floats,
+        self, region: Region, free: Floats, fixed: frozenset[int], room: float, stored: Mask,
         held: float,
     ) -> list[Item]:  # fmt: skip
         items: list[Item] = []
@@ -100,7 +103,7 @@ class Conditioner(NamedTuple):
         free = region.free()
         # Fixing a variable takes it outside every step of the region, which its rank must allow.
         allowed = self.rank[region.variables] >= self.view.rank[region.nodes[-1]]
-        chosen, growth, turns, first = [], [1.0], 1.0, region.seconds(free).sum()
+        chosen, growth, turns, first = list[int](), [1.0], 1.0, region.seconds(free).sum()
         while not self._fits(region, free, room):
             seconds = region.seconds(free)
             untouched = 1 - region.bags.by_variable(seconds) / seconds.sum()
@@ -145,7 +148,7 @@ class Conditioner(NamedTuple):
         step = (entries + np.bincount(region.parents, entries, len(entries))).max()
         return float(entries.sum() + step if self.back else step)
 
-    def _store(self, region: Region, free: Floats, room: float) -> tuple[Floats, float]:
+    def _store(self, region: Region, free: Floats, room: float) -> tuple[Mask, float]:
         """Which nodes' tables to hold between regions, and the room that they take."""
         entries, share = region.entries(free), room * self.stored_share
         stored = entries <= (share / 3 if not self.back else share / 2)
@@ -156,8 +159,8 @@ class Conditioner(NamedTuple):
         stored[-1] = True
         return stored, self._need(region, entries * stored)
 
-    def _checkpoints(self, region: Region, entries: Floats, allowed: Floats, room: float) -> Floats:
-        """Store a table once the tables below it, back to the last stored, are many times its size."""
+    def _checkpoints(self, region: Region, entries: Floats, allowed: Mask, room: float) -> Mask:
+        """Store a table once those below it, back to the last stored, are many times its size."""
         sizes, parents, may = entries.tolist(), region.parents.tolist(), allowed.tolist()
         negligible = room / (8 * len(sizes))
         best, low, high = np.zeros(len(sizes), bool), 0.0, math.log2(max(sum(sizes), 2)) + 1

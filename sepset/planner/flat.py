@@ -1,7 +1,7 @@
 """A model as the flat arrays that kernels read."""
 
 from collections.abc import Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from math import prod
 
 import numpy as np
@@ -49,7 +49,7 @@ def with_inputs(model: Factors, inputs: Sequence[tuple[int, ...]]) -> Factors:
 def scope_lists(scopes: Scopes, count: int) -> list[list[int]]:
     start = scopes.start[: count + 1].tolist()
     variables = scopes.variables[: start[-1]].tolist()
-    return [variables[begin:end] for begin, end in zip(start, start[1:])]
+    return [variables[begin:end] for begin, end in pairwise(start)]
 
 
 def _from_lists(

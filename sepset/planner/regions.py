@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from sepset.native import Floats, Ints
 from sepset.planner.contraction import Contraction
 from sepset.planner.flat import scope_lists
 from sepset.planner.kernels.records import Factors
-from sepset.planner.loops import Item, Loop, inputs_of, nodes_of, top_of
+from sepset.planner.loops import Item, Loop, inputs_of, top_of
 
 
 class TreeView:
@@ -76,7 +77,8 @@ class TreeView:
         return [*outer, Loop(tuple(reversed(order)), tuple(reversed(levels)))]
 
 
-def step_seconds(products: float | Floats, entries: float | Floats) -> float | Floats:
+def step_seconds(products: Any, entries: Any) -> Any:
+    """For one step, or for arrays of them."""
     return STEP_SECONDS + products * PRODUCT_SECONDS + 2 * entries * ENTRY_SECONDS
 
 
@@ -88,10 +90,10 @@ class Incidence:
         self._rows = np.arange(len(lists)).repeat([len(members) for members in lists])
         self._columns = np.searchsorted(variables, [v for members in lists for v in members])
 
-    def by_list(self, by_variable: Floats) -> Floats:
+    def by_list(self, by_variable: Floats) -> np.ndarray:
         return np.bincount(self._rows, by_variable[self._columns], self._shape[0])
 
-    def by_variable(self, by_list: Floats) -> Floats:
+    def by_variable(self, by_list: Floats) -> np.ndarray:
         return np.bincount(self._columns, by_list[self._rows], self._shape[1])
 
 
@@ -107,7 +109,7 @@ class Region:
 
     def free(self, chosen: Sequence[int] = ()) -> Floats:
         """For each of the region's variables, 1 unless it is fixed or among the `chosen`."""
-        return 1.0 - np.isin(self.variables, [*self.fixed, *chosen])
+        return np.where(np.isin(self.variables, [*self.fixed, *chosen]), 0.0, 1.0)
 
     def entries(self, free: Floats) -> Floats:
         """The size of each node's table, but 0 for the top's."""
@@ -117,7 +119,7 @@ class Region:
 
     def seconds(self, free: Floats) -> Floats:
         products = np.exp2(self.bags.by_list(free * np.log2(self.cards)))
-        return np.asarray(step_seconds(products, self.entries(free)))
+        return step_seconds(products, self.entries(free))
 
     @cached_property
     def parents(self) -> Ints:
@@ -135,7 +137,3 @@ class Region:
         for place, node in enumerate(self.nodes):
             pieces.setdefault(top[place], []).append(node)
         return [pieces[place] for place in sorted(pieces)]
-
-
-def all_nodes(items: Sequence[Item]) -> list[int]:
-    return sorted(node for item in items for node in nodes_of(item))

@@ -111,7 +111,7 @@ def _prune(model: Factors, task: Task, dropped: Ints) -> Ints:
 def _find_coding(model: Factors, dropped: Ints, rank: Ints, zeros: bool, coding: Coding) -> int:
     by_factor, by_variable = np.zeros((3, model.factors), int), np.zeros((4, model.variables), int)
     users = Scopes(ints(model.variables + 2), np.empty_like(model.scopes.variables))
-    work = Scratch(users, *by_factor, *by_variable, ints(len(coding.recode)))
+    work = Scratch(users, *by_factor, *by_variable, ints(len(coding.recode)))  # type: ignore[call-arg]
     return find_coding(model, dropped, rank, zeros, coding, work)
 
 

@@ -43,7 +43,7 @@ def write_script(
     model: Factors, task: Task, tree: Contraction, rank: Ints, targets: Ints, body: Loop,
     cluster: Sequence[int] | None, skips_zeros: bool,
 ) -> Script:  # fmt: skip
-    """Decide how far the pass back goes. `model` has the tree's scopes, and `targets` its numbers."""
+    """Decide how far the pass back goes. `model` has the tree's scopes."""
     left, right, ranks = [array.tolist() for array in tree.shape[1:]]
     leaves, parent = model.factors, [0] * tree.nodes
     for node in range(leaves, tree.nodes):

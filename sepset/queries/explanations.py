@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import count
-from operator import getitem
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -69,7 +68,7 @@ class Explainer:
     def _best(self, findings: Findings) -> tuple[Explanation, Ints]:
         translation, _, run = solution = self._solver.solve(self.question, findings, (), draws=1)
         states = translation.assignments(solution.possible_answer().chosen, self._variables)[:, 0]
-        assignment = dict(zip(self._names, map(getitem, self._states, states.tolist())))
+        assignment = dict(zip(self._names, map(tuple.__getitem__, self._states, states.tolist())))
         return Explanation(assignment, solution.log10, translation.plan, run), states
 
 

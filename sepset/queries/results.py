@@ -219,7 +219,7 @@ class Joint(Result):
 
 
 class Sensitivity(Result, Mapping[str, Floats]):
-    """For each table, by name, the derivative of `posterior` by each entry, shaped like the table."""
+    """By each table's name, the derivative of `posterior` by its entries, in the table's shape."""
 
     def __init__(
         self, derivatives: dict[str, Floats], posterior: float, plan: Plan, run: Run

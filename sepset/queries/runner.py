@@ -1,7 +1,7 @@
 """Carrying plans out: straight on a tape where that is all there is, else through the actors."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sepset.algebra.kernels.run import STEP_OVERHEAD
 from sepset.algebra.machine import Machine
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from sepset.actors.backend import Backend
 
 _PRODUCT_SECONDS = 6e-8 / STEP_OVERHEAD
-Counts = dict[str, int]  # of actors, messages, message_bytes, retries and resumed_subproblems
+Counts = dict[str, Any]  # of actors, messages, message_bytes, retries and resumed_subproblems
 
 
 class Runner:
@@ -76,7 +76,8 @@ class Runner:
         machine = self._machines.get(plan) or self._new_machine(plan)
         if machine is None or len(request.findings) > 1:
             self._make_room(ALWAYS_AVAILABLE if machine else plan.peak_bytes)
-            return *self.backend.run(plan, request, show), plan.predicted_seconds
+            answer, counts = self.backend.run(plan, request, show)
+            return answer, counts, plan.predicted_seconds
         machine.begin(request)
         tables: dict[int, Table] = {}
         report = show and (lambda work: show(work / machine.tape.work))

@@ -93,7 +93,7 @@ class Solver:
             readout = translation.readout(targets if question.task.gives == "beliefs" else ())
             if findings.soft or inputs:
                 soft = {(variable,): weights for variable, weights in findings.soft.items()}
-                values = translation.inputs({**soft, **inputs})
+                values = translation.inputs({**inputs, **soft})  # type: ignore[dict-item]
             else:
                 values = {}
             request = Request(
@@ -142,9 +142,12 @@ class Solver:
         targets: tuple[int, ...] | None,
     ) -> Translation:  # fmt: skip
         special = repertoire.special
-        if special and special.plan.task.findings == findings.hard:
-            if special.plan.task == _special_task(question.task, findings, targets):
-                return special
+        if (
+            special
+            and special.plan.task.findings == findings.hard
+            and special.plan.task == _special_task(question.task, findings, targets)
+        ):
+            return special
         if self._is_free and (general := repertoire.ready()):
             return general
         if self._starts_general and not findings.soft and not repertoire.general:

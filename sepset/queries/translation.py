@@ -33,7 +33,7 @@ class Translation:
         self.plan, self._coding = plan, plan.reduction.coding
         self._cards = plan.original.cards
         self._findings = np.empty(plan.original.variables, np.int64)
-        self._cells = memoryview(self._findings)
+        self._cells = self._findings.data
         self.states = np.empty((1, plan.model.variables), np.int64)
         self._encode = encode.bind(
             self._coding, 1, self._findings, len(self._findings), self.states,

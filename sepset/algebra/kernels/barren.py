@@ -1,4 +1,4 @@
-"""Barren variables: those that sum to 1 because nothing observed or asked for descends from them."""
+"""Barren variables: they sum to 1, because nothing observed or asked for descends from them."""
 
 from typing import NamedTuple
 

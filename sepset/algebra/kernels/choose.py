@@ -17,7 +17,7 @@ from sepset.native.primitives import exp2
 
 @kernel
 def _locate_draws(tables: Tables, nest: Nest, draws: Draws, given: int, a: int, b: int) -> int:
-    """Find each draw's slice of a and b, and leave the open axes in the nest. Returns their size."""
+    """Find each draw's slice of a and b, and leave the open axes in the nest. Returns its size."""
     size, shapes = nest.size, tables.shapes
     size.axes = 0
     a_first = add_axes(tables, nest, a, nest.a_stride)

@@ -1,4 +1,4 @@
-"""Predicting a tape's time from its instructions. The rates are fitted in benchmarks/forecast.py."""
+"""Predicting a tape's time from its instructions. benchmarks/large.py checks the rates."""
 
 from sepset.algebra.kernels import records as op
 from sepset.algebra.kernels.records import WORDS, Scopes
