@@ -1,0 +1,48 @@
+"""The `sepset` command. Its modules import only what the chosen subcommand needs."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from sepset.cli.arguments import parse
+from sepset.cli.terminal import tell
+from sepset.errors import SepsetError
+
+USER_ERROR = 2
+# As a shell reports a process that the signal ended.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, by default the process's own, and return its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell("note", message)
+            _run(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+    except SystemExit as stop:  # from argparse, which has said why
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Otherwise Python complains when it flushes standard output on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except SepsetError as error:
+        tell("error", error)
+        return USER_ERROR
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        tell("error", f"{place}{error.strerror or error}.")
+        return USER_ERROR
+    except MemoryError:
+        tell("error", "The machine ran out of memory. Give a lower --memory, or ask for less.")
+        return USER_ERROR
+    return 0
+
+
+def _run(argv: Sequence[str]) -> None:
+    args = parse(argv)
+    getattr(import_module("sepset.cli.commands"), args.command.replace("-", "_"))(args)

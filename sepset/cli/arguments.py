@@ -1,0 +1,194 @@
+"""The subcommands and their flags."""
+
+from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from sepset.cli.terminal import tell
+
+_EXAMPLES = """\
+examples:
+  sepset marginals asia.bif -e dysp=yes --var lung
+  sepset plan large.uai --evidence large.uai.evid --memory 2GiB
+  sepset batch asia.bif cases.csv --var lung -o posteriors.csv
+
+sepset COMMAND --help lists a command's flags."""
+
+_QUERY = "model -e --evidence --do --json -o --trace engine"
+# Each command's purpose and arguments.
+_COMMANDS = {
+    "marginals": ("the posterior of each variable", f"{_QUERY} --var --query-file"),
+    "probability": ("the probability of the evidence, or a Markov network's Z", _QUERY),
+    "mpe": ("the most probable assignment of all the variables", _QUERY),
+    "map": ("the most probable assignment of some variables", f"{_QUERY} --var --query-file"),
+    "joint": ("the joint posterior of some variables", f"{_QUERY} --var --query-file"),
+    "meu": (
+        "the best policy for an influence diagram, and its expected utility",
+        "model -e --evidence --do --json -o engine",
+    ),
+    "k-best": ("the k most probable assignments", "model -k -e --evidence --do --json -o engine"),
+    "sample": (
+        "independent draws from the posterior",
+        "model -n -e --evidence --do --var --query-file --json -o engine",
+    ),
+    "sensitivity": (
+        "the derivative of one posterior by every table entry",
+        "model --target -e --evidence --do --json -o engine",
+    ),
+    "batch": (
+        "posteriors for each row of a CSV file of cases",
+        "model cases --do --var --query-file -o:csv engine",
+    ),
+    "plan": (
+        "forecast a query's time and memory without running it",
+        "model --query -e --evidence --do --var --query-file --trade-off --json -o:plan engine",
+    ),
+    "convert": ("write a model in another format", "model output --do"),
+    "report": (
+        "write a page that shows a model, its plan and its posteriors",
+        "model -e --evidence --do -o:page engine",
+    ),
+    "sweep": ("run a grid of experiments", "config -o:folder --dry-run --address"),
+}
+
+_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "model": {"metavar": "MODEL", "help": "a .bif, .xml, .net, .xdsl, .dne, .dsc or .uai file"},
+    "cases": {"metavar": "CASES.csv", "help": "a row for each case; an empty cell is unobserved"},
+    "config": {"metavar": "CONFIG.yaml", "help": "the models, and the options to vary"},
+    "output": {"metavar": "OUT", "help": "a .bif, .xml, .net, .xdsl or .uai file; .gz may follow"},
+    "-e": {
+        "dest": "findings", "action": "append", "metavar": "VAR=STATE",
+        "help": "a finding; VAR=A,B is a set of states, and VAR=A:0.8,B:0.2 gives likelihoods",
+    },
+    "--evidence": {
+        "action": "append", "metavar": "FILE", "help": "findings in a .json, .yaml or .evid file",
+    },
+    "--do": {"action": "append", "metavar": "VAR=STATE", "help": "set a variable by intervention"},
+    "--var": {"action": "append", "metavar": "NAME", "help": "a variable to ask about, or several"},
+    "--query-file": {"metavar": "FILE", "help": "a UAI .query file of variables to ask about"},
+    "--query": {
+        "default": "marginals", "metavar": "NAME",
+        "help": "marginals (the default), probability, mpe, map, joint or sample",
+    },
+    "--target": {"required": True, "metavar": "VAR=STATE", "help": "whose posterior to study"},
+    "-k": {"type": int, "default": 5, "help": "how many assignments (default 5)"},
+    "-n": {"type": int, "default": 10, "help": "how many draws (default 10)"},
+    "--json": {"action": "store_true", "help": "print one JSON object"},
+    "--trace": {"action": "store_true", "help": "also show each bucket and message"},
+    "--trade-off": {"action": "store_true", "help": "also forecast each smaller width"},
+    "--dry-run": {"action": "store_true", "help": "list the runs without starting them"},
+    "--address": {"metavar": "HOST:PORT", "help": "a running Ray cluster to spread the runs over"},
+    "-o": {
+        "metavar": "FILE",
+        "help": "write to a .json, .csv or text file, or a UAI .MAR, .PR, .MPE, .MAP or .MMAP",
+    },
+    "-o:csv": {"metavar": "OUT.csv", "help": "where to write; by default standard output"},
+    "-o:plan": {"metavar": "FILE", "help": "save the plan, for a later --plan"},
+    "-o:page": {"metavar": "PAGE.html", "required": True, "help": "where to write"},
+    "-o:folder": {"metavar": "FOLDER", "help": "where to write results.csv and report.html"},
+}  # fmt: skip
+
+
+def _count_or_word(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+# The Engine checks the values. Each has its type, its placeholder and its help.
+ENGINE_OPTIONS: dict[str, tuple[Any, str, str]] = {
+    "backend": (str, "NAME", "auto, inline, process or ray"),
+    "workers": (int, "N", "how many cores to use; by default all"),
+    "address": (str, "HOST:PORT", "a running Ray cluster"),
+    "memory": (str, "SIZE", "the budget for tables, as 512MiB; by default half of what is free"),
+    "width": (int, "Q", "condition until the induced width is at most this"),
+    "clusters": (_count_or_word, "N", "how many actors share the tree, or cliques"),
+    "time_limit": (float, "SECONDS", "refuse a job forecast to take longer; by default a day"),
+    "checkpoint": (str, "FILE", "save progress here, and resume from it"),
+    "plan": (str, "FILE", "a plan saved by sepset plan -o"),
+    "seed": (int, "N", "fixes the plan and the samples"),
+    "method": (
+        str, "NAME",
+        "auto, be, bte, cte, polytree, loop-cutset, vec, alt-vec, branch-and-bound, or the "
+        "approximations ibp, ijgp, mini-bucket and sampling",
+    ),
+    "order": (str, "A,B,...", "your own elimination order"),
+    "cutset": (str, "A,B,...", "your own cutset"),
+    "decomposition": (str, "FILE", "your own tree decomposition"),
+    "separator": (int, "N", "merge clusters until no separator has more variables"),
+    "ibound": (int, "N", "the largest cluster of ijgp and mini-bucket"),
+    "damping": (float, "X", "the share of the old message that ibp and ijgp keep"),
+    "tolerance": (float, "X", "ibp and ijgp stop when nothing changes by more"),
+    "iterations": (int, "N", "the most rounds of ibp and ijgp"),
+    "samples": (int, "N", "how many draws the sampling method takes"),
+}  # fmt: skip
+_NAME_LISTS = ("order", "cutset")
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        tell("error", f"{message}. See {self.prog} --help.")
+        raise SystemExit(2)
+
+
+class _Version(Action):
+    def __call__(self, *_: Any, **__: Any) -> NoReturn:
+        from importlib.metadata import version
+
+        print("sepset", version("sepset"))
+        raise SystemExit(0)
+
+
+def parse(argv: Sequence[str]) -> Namespace:
+    """Only the chosen command's parser is built. A flag that it lacks is None."""
+    if not argv or argv[0] not in _COMMANDS:
+        parser = _overview()
+        parser.parse_args(argv[:1] or ["--help"])
+        parser.error("the command comes first")
+    absent = dict.fromkeys(("findings", "evidence", "var", "query_file", "trace", "cases"))
+    return _command_parser(argv[0]).parse_args(argv[1:], Namespace(command=argv[0], **absent))
+
+
+def _overview() -> ArgumentParser:
+    commands = [f"  {name:<13}{purpose}" for name, (purpose, _) in _COMMANDS.items()]
+    parser = _Parser(
+        "sepset",
+        usage="sepset COMMAND ...",
+        description="Exact inference for Bayesian networks, Markov networks and influence "
+        "diagrams.\n\ncommands:\n" + "\n".join(commands),
+        epilog=_EXAMPLES,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND", help="one of the above")
+    return parser
+
+
+def _command_parser(command: str) -> ArgumentParser:
+    purpose, keys = _COMMANDS[command]
+    operands = [
+        _ARGUMENTS[key]["metavar"] for key in keys.split() if key[0] != "-" and key != "engine"
+    ]
+    parser = _Parser(
+        f"sepset {command}",
+        usage=f"%(prog)s {' '.join(operands)} [options]",
+        description=f"{purpose[0].upper()}{purpose[1:]}.",
+        allow_abbrev=False,
+    )
+    for key in keys.split():
+        if key == "engine":
+            _add_engine_options(parser)
+        else:
+            flags = ("-o", "--output") if key.startswith("-o") else (key,)
+            parser.add_argument(*flags, **_ARGUMENTS[key])
+    return parser
+
+
+def _add_engine_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("engine options")
+    for name, (kind, placeholder, purpose) in ENGINE_OPTIONS.items():
+        flags = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
+        action = "append" if name in _NAME_LISTS else "store"
+        group.add_argument(*flags, action=action, type=kind, metavar=placeholder, help=purpose)
+    group.add_argument(
+        "--no-progress", dest="progress", action="store_false", help="show no bar on long work"
+    )
+    group.add_argument("--progress", action="store_true", help="show it (the default)")
