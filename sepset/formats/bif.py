@@ -6,12 +6,12 @@ from itertools import product
 from pathlib import Path
 
 from sepset.formats.blocks import BlockReader
+from sepset.formats.escapes import MARK, VERSION, Spelling
 from sepset.formats.files import read_text
 from sepset.formats.numbers import format_rows
-from sepset.formats.scanner import quote
 from sepset.model import DirectedNetwork, Network
 
-_BARE = r'(?!property\Z)(?:[^\s,;|(){}\[\]"\\/]|/(?![/*]))+'
+_FORBIDDEN = r'[\x00-\x1f\s,;|(){}\[\]"\\]|/(?=[/*])'
 
 
 def read(path: Path) -> Network:
@@ -32,23 +32,27 @@ def write(net: Network, path: Path) -> None:
 
 
 def _lines(net: DirectedNetwork) -> Iterator[str]:
-    yield f"network {_word(net.name or 'unknown')} {{\n}}"
-    words = {name: list(map(_word, states)) for name, states in net.variables.values()}
+    """Write no quotes, which few tools read. A state may begin with anything, as in bnlearn."""
+    all_states = (state for variable in net.variables.values() for state in variable.states)
+    spell = Spelling("BIF", net.names, _FORBIDDEN, start=r"(?!property\Z)[^\W\d]")
+    spell_state = Spelling("BIF", all_states, _FORBIDDEN, start=r"(?!property\Z).")
+    spell.is_escaped = spell_state.is_escaped = spell.is_escaped or spell_state.is_escaped
+    title = re.sub(r"\W|^(?=\d)", "_", net.name or "unknown", flags=re.ASCII)
+    yield f"network {title} {{"
+    if spell.is_escaped:
+        yield f"  property {MARK} {VERSION};"
+    yield "}"
+    words = {name: list(map(spell_state, states)) for name, states in net.variables.values()}
     for name, states in words.items():
-        yield f"variable {_word(name)} {{"
+        yield f"variable {spell(name)} {{"
         yield f"  type discrete [ {len(states)} ] {{ {', '.join(states)} }};\n}}"
     for name, states in words.items():
         parents = net.parents(name)
         rows = format_rows(net.flat_table(name), len(states), ", ")
         if parents:
-            yield f"probability ( {_word(name)} | {', '.join(map(_word, parents))} ) {{"
+            yield f"probability ( {spell(name)} | {', '.join(map(spell, parents))} ) {{"
             for labels, row in zip(product(*map(words.__getitem__, parents)), rows):
                 yield f"  ({', '.join(labels)}) {row};"
         else:
-            yield f"probability ( {_word(name)} ) {{\n  table {next(rows)};"
+            yield f"probability ( {spell(name)} ) {{\n  table {next(rows)};"
         yield "}"
-
-
-def _word(name: str) -> str:
-    """Quote a name only if it needs it, since not every tool reads quotes."""
-    return name if name.isprintable() and re.fullmatch(_BARE, name) else quote(name)

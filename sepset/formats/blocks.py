@@ -1,6 +1,7 @@
 """The grammar that BIF and DSC share: a block for each variable, and one for each table."""
 
 import re
+from collections.abc import Callable
 from itertools import product
 from math import prod
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from sepset.errors import ModelError
 from sepset.formats.draft import Draft, RowTable
+from sepset.formats.escapes import MARK, unescaper
 from sepset.formats.numbers import parse_list, whole_number
 from sepset.formats.problems import unsupported
 from sepset.formats.scanner import (
@@ -44,6 +46,7 @@ _OTHER_TYPE = token(r"type\b\s*+[:=]?\s*+(?!discrete)(\w++)")
 _PROPERTY = token(rf"property\b(?:{_QUOTATION}|[^;])*+;")
 _ATTRIBUTE = token(rf'(?!type\b)\w++\s*+(?:[:=]|is\b)(?:[^";}}]++|{STRING})*+;|;')
 _FUNCTION = token(r'(?:(?:property\s++"?)?function\b|type\b)\s*+[:=]?\s*+(\w++)')
+_MARK = re.compile(rf"\b{MARK}\W++(\w++)")
 _SEMICOLON = token(";")
 _NUMBERS = r"\s*+[:=]?(?P<numbers>[^;(){}]*+)(?:;|(?=\}))"
 _ROW = token(rf'(?:(?P<keyword>table|default)\b|\((?P<labels>(?:[^";}}]|{STRING})*)\))?{_NUMBERS}')
@@ -69,6 +72,7 @@ class BlockReader:
         self._scanner = Scanner(text, _COMMENTS if "//" in text or "/*" in text else None)
         self._draft = Draft(self._scanner.line)
         self._by_number = by_number
+        self._restore: Callable[[str], str] | None = None
         self._layouts: dict[_States, dict[str, int]] = {}
         self._known: dict[tuple[str, _States], Array] = {}  # many models repeat their tables
 
@@ -94,6 +98,8 @@ class BlockReader:
             for match in early:
                 draft.at, scanner.at = match.span()
                 self._probability(self._heading(match))
+            if self._restore:
+                draft.rename(self._restore, self._restore)
             return draft.build()
 
     def _network(self) -> None:
@@ -103,6 +109,8 @@ class BlockReader:
             self._draft.name = unquote(match[1])
         if match[2] or match[3]:
             scanner.skip_block("the network's properties")
+            if mark := _MARK.search(scanner.text, match.end(), scanner.at):
+                self._restore = unescaper(mark[1])
             scanner.take(_SEMICOLON)
 
     def _variable(self, match: re.Match[str]) -> None:

@@ -1,5 +1,6 @@
 """Choose a model file's format by its extension."""
 
+import gc
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -36,9 +37,16 @@ def read(path: AnyPath) -> Network:
     `ModelError` with the file, the line and the cause.
     """
     path = as_path(path)
-    with naming(path):
-        net: Network = _module(path, _READERS, "reads").read(path)
-        return net
+    # The collector would walk a large file's many small objects again and again, to free none.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with naming(path):
+            net: Network = _module(path, _READERS, "reads").read(path)
+            return net
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def write(net: Network, path: AnyPath) -> None:

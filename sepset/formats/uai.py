@@ -19,7 +19,7 @@ from sepset.model import (
     Network,
     NodeError,
 )
-from sepset.model.parts import MAX_STATES, Array, numbered_states, table_size
+from sepset.model.parts import MAX_STATES, Array, check_state_total, numbered_states, table_size
 from sepset.model.wording import quoted
 
 _Tables = list[tuple[list[str], Array]]
@@ -115,6 +115,7 @@ def _read_tables(numbers: Numbers) -> tuple[dict[str, int], _Tables, list[int]]:
     if not cards or 0 in cards:
         place = cards.index(0) + 1 if cards else 0
         raise numbers.error("A model needs variables, and each needs a state.", place)
+    check_state_total(sum(cards))
     names = numbered_states(count)
     scopes = []
     for n in range(numbers.count("the number of tables")):

@@ -84,7 +84,7 @@ def read_xml(path: Path) -> Element:
         raise LineError("The declared encoding cannot be read. Save it as UTF-8.", 1) from None
     except ModelError as error:
         raise LineError(str(error), parser.CurrentLineNumber) from None
-    return document.children[0]
+    return document.children.pop()  # the handlers form a cycle that would keep the tree alive
 
 
 def escape(text: str) -> str:

@@ -53,6 +53,15 @@ def test_pyagrum_opens_our_networks(gum, tmp_path, net, extension):
     assert_pyagrum_agrees(gum, gum.loadBN(str(path)), net)
 
 
+@pytest.mark.parametrize("extension", ["bif", "net"])
+def test_pyagrum_opens_files_whose_names_had_to_be_escaped(gum, tmp_path, extension):
+    tables = {"0": ([], [0.25, 0.75]), "a b": (["0"], [1, 0, 0.2, 0.8])}
+    net = sepset.BayesianNetwork({"0": 2, "a b": ["very low", "high"]}, tables, name="1 net")
+    sepset.write(net, path := tmp_path / f"m.{extension}")
+    model = gum.loadBN(str(path))  # a posterior is valid only while its model lives
+    assert gum.getPosterior(model, target="a_x20_b").toarray() == pytest.approx([0.4, 0.6])
+
+
 def test_pyagrum_opens_our_xdsl_where_no_order_of_parents_is_at_stake(gum, tmp_path):
     sepset.write(TINY, path := tmp_path / "m.xdsl")
     assert_pyagrum_agrees(gum, gum.loadBN(str(path)), TINY)
