@@ -1,0 +1,136 @@
+"""Expected utility as a joint query on non-negative tables.
+
+A chain of three-state switches runs through the utilities. Its first state has counted no utility
+yet; the others have counted the gain, or the loss, of exactly one. Summing over the chain adds the
+utilities, and its last switch holds the probability, the expected gains and the expected losses.
+Gains and losses never meet inside the sum, so a penalty of 1e20 costs other terms no precision.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sepset.model import Factor, Findings, Network
+from sepset.native import Floats
+from sepset.planner.flat import flatten
+from sepset.planner.lowering import up_key
+from sepset.planner.plan import Plan
+from sepset.planner.task import Task
+from sepset.queries.relevance import Relevant
+from sepset.queries.results import Run
+from sepset.queries.runner import Runner
+from sepset.queries.solver import Question, Solver, impossible
+
+SWITCH_STATES = 3
+_SIGNS = np.array([0.0, 1.0, -1.0])
+_CARRIED = np.eye(SWITCH_STATES).ravel()
+_NO_FINDINGS = Findings({}, {})
+
+
+class Utility(NamedTuple):
+    """A table of the diagram, or without `values`, the worth of the decision made at `time`."""
+
+    scope: tuple[int, ...]
+    values: Floats | None
+    time: int = 0
+
+
+class Expected(NamedTuple):
+    """For each combination of the kept variables' states; NaN where it cannot occur."""
+
+    gains: Floats
+    losses: Floats
+    plan: Plan
+    run: Run
+
+
+class Expectation:
+    """The sum of some utilities, expected given each combination of the `kept` variables."""
+
+    def __init__(
+        self, net: Network, relevant: Relevant, utilities: Sequence[Utility], kept: Sequence[int],
+        runner: Runner, solvers: dict[Any, Solver],
+    ) -> None:  # fmt: skip
+        """Steps with equal tables, as in a stationary process, share a solver in `solvers`."""
+        self._local = local = relevant.reached
+        switch, cards = len(local), [net.cards[variable] for variable in local]
+        factors = [
+            Factor(tuple([local[v] for v in factor.scope]), factor.values, factor.conditional)
+            for factor in relevant.factors
+        ]
+        self._inputs: list[tuple[tuple[int, ...], int, bool]] = []
+        for link, utility in enumerate(_along_the_graph(utilities, relevant)):
+            switches = (switch + link - 1, switch + link) if link else (switch,)
+            scope = (*[local[variable] for variable in utility.scope], *switches)
+            if utility.values is None:
+                self._inputs.append((scope, utility.time, not link))
+            else:
+                factors.append(Factor(scope, _link_table(utility.values, not link)))
+        cards += [SWITCH_STATES] * len(utilities)
+        self._axes = (*[local[variable] for variable in kept], len(cards) - 1)
+        self._shape = [cards[axis] for axis in self._axes]
+        inputs = tuple([scope for scope, _, _ in self._inputs])
+        self._question = Question(Task("total", kept=tuple(sorted(self._axes)), inputs=inputs))
+        key = tuple(cards), tuple([(factor.scope, factor.values.tobytes()) for factor in factors])
+        if key not in solvers:
+            names = [net.names[v] if v < len(net.names) else f"~{v}" for v in local]
+            names += [f"~utility {link}" for link in range(len(utilities))]
+            solvers[key] = Solver(flatten(cards, factors), names, runner)
+        self._solver = solvers[key]
+
+    def plan(self, findings: Findings) -> Plan:
+        return self._solver.special_plan(self._question, self._own(findings), None).plan
+
+    def solve(self, findings: Findings, worths: Mapping[int, Floats]) -> Expected:
+        """`worths` holds, by their time, the values of the utilities that have none."""
+        inputs = {scope: _link_table(worths[time], first) for scope, time, first in self._inputs}
+        translation, answer, run = self._solver.solve(
+            self._question, self._own(findings), inputs=inputs
+        )
+        if answer is None:
+            raise impossible()
+        plan = translation.plan
+        table = answer.tables[up_key(plan.contraction.root)]
+        nothing = -np.inf if table.in_logs else 0.0
+        sums = translation.expand(table.values, table, self._axes, nothing).reshape(self._shape)
+        weight, parts = sums[..., :1], sums[..., 1:]
+        parts = np.exp2(parts - weight) if table.in_logs else parts / weight
+        return Expected(parts[..., 0], parts[..., 1], plan, run)
+
+    def _own(self, findings: Findings) -> Findings:
+        if not findings.hard and not findings.soft:
+            return _NO_FINDINGS
+        local = self._local
+        hard, soft = ({local[v]: given[v] for v in local if v in given} for given in findings)
+        return Findings(hard, soft)  # type: ignore[arg-type]
+
+
+def _along_the_graph(utilities: Sequence[Utility], relevant: Relevant) -> Sequence[Utility]:
+    """In depth-first order a chain crosses no arc of a tree more than twice, so it adds little to
+    the width."""
+    if len(utilities) <= 3:
+        return utilities
+    scopes = [table.scope for table in relevant.factors] + [table.scope for table in utilities]
+    tables_of: dict[int, list[tuple[int, ...]]] = {variable: [] for variable in relevant.reached}
+    for scope in scopes:
+        for variable in scope:
+            tables_of[variable].append(scope)
+    place = dict.fromkeys(relevant.known, -1)
+    stack = [variable for utility in reversed(utilities) for variable in utility.scope]
+    while stack:
+        if (variable := stack.pop()) not in place:
+            place[variable] = len(place)
+            stack += [other for scope in tables_of[variable] for other in scope]
+    return sorted(utilities, key=lambda utility: max(map(place.__getitem__, utility.scope)))
+
+
+def _link_table(utility: Floats, first: bool) -> Floats:
+    """Over the utility's variables, the switch before it if there is one, and its own switch."""
+    counted = np.fmax(utility.reshape(-1, 1) * _SIGNS, _CARRIED[:SWITCH_STATES])  # NaN counts 0
+    if first:
+        return counted.ravel()
+    table = np.empty((len(counted), len(_CARRIED)))
+    table[:] = _CARRIED
+    table[:, :SWITCH_STATES] = counted
+    return table.ravel()

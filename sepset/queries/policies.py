@@ -1,0 +1,125 @@
+"""What `meu` returns: a rule for each decision, over only the variables that matter."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import compress, product
+from typing import Any
+
+import numpy as np
+
+from sepset.model import Variable
+from sepset.model.wording import listed, nearest, quoted
+from sepset.native import Floats
+from sepset.planner.plan import Plan
+from sepset.queries.results import Result, Run, UnknownName
+
+_ROUNDING = 2.0**-46  # choices this close, relative to the sums behind the best one, are tied
+_ROWS_SHOWN = 20
+
+
+class Rule(Mapping[tuple[str, ...], str]):
+    """The best choice for one `decision`, by the states of `variables`.
+
+    Iterating leaves out the combinations that were found to be impossible. Calling a rule with a
+    mapping of what is known gives the choice: `rule({"result": "closed"})`.
+    """
+
+    def __init__(
+        self, decision: Variable, seen: Sequence[Variable], best: Any, occurs: Any
+    ) -> None:
+        """`best` marks every best choice, with an axis for each of `seen` and then the decision's.
+
+        A variable goes, the earliest first, if some choice is best whatever its state.
+        """
+        matters = []
+        for variable in seen:
+            common = best.all(len(matters))
+            if common.any(-1).all():
+                best, occurs = common, occurs.any(len(matters))
+            else:
+                matters.append(variable)
+        self.decision, self._options = decision
+        self.variables = tuple([variable.name for variable in matters])
+        self._states = [variable.states for variable in matters]
+        self._choices, self._occurs = best.argmax(-1), occurs
+
+    def __call__(self, known: Mapping[str, str]) -> str:
+        missing = [name for name in self.variables if name not in known]
+        if missing:
+            raise UnknownName(f"The rule for {quoted(self.decision)} needs {listed(missing)}.")
+        return self[tuple([known[name] for name in self.variables])]
+
+    def __getitem__(self, states: str | Sequence[str]) -> str:
+        states = [states] if isinstance(states, str) else states
+        if len(states) != len(self.variables):
+            raise UnknownName(f"Give one state for each of {list(self.variables)}.")
+        for name, valid, state in zip(self.variables, self._states, states):
+            if str(state) not in valid:
+                hint = nearest(state, valid)
+                raise UnknownName(f"{quoted(name)} has no state {quoted(state)}. {hint}")
+        index = tuple([valid.index(str(state)) for valid, state in zip(self._states, states)])
+        return self._options[self._choices[index]]
+
+    def __iter__(self) -> Iterator[tuple[str, ...]]:
+        return compress(product(*self._states), self._occurs.ravel().tolist())
+
+    def __len__(self) -> int:
+        return int(self._occurs.sum())
+
+    def items(self) -> Any:
+        choices = self._choices[self._occurs].tolist()
+        return dict(zip(self, map(self._options.__getitem__, choices))).items()
+
+    def as_dict(self) -> dict[str, Any]:
+        rows = [
+            {"when": dict(zip(self.variables, seen)), "choose": choice}
+            for seen, choice in self.items()
+        ]
+        return {"variables": list(self.variables), "rules": rows}
+
+    def __repr__(self) -> str:
+        if not self.variables:
+            return f"{self.decision}: always {self[()]}"
+        lines = [
+            f"  if {', '.join(map('{}={}'.format, self.variables, seen))}: {self[seen]}"
+            for seen, _ in zip(self, range(_ROWS_SHOWN))
+        ]
+        lines += [f"  and {len(self) - _ROWS_SHOWN:,} more"] * (len(self) > _ROWS_SHOWN)
+        return "\n".join([f"{self.decision}:", *lines])
+
+
+def best_choices(values: Floats, gains: Floats, worth: Floats) -> Any:
+    """Mark the choices that attain `worth`. Where that is NaN, nothing is lost by any choice."""
+    worth = worth[..., None]
+    # The best choice's gains and its worth bound the size of both sums behind it.
+    size = np.where(values == worth, gains, 0.0).max(-1, keepdims=True) + np.abs(worth)
+    return ~(values < worth - _ROUNDING * size)
+
+
+class Strategy(Result):
+    """`meu` is the maximum expected utility, and `policy` has a `Rule` for each decision.
+
+    `order` lists the decisions as they are made. If the arcs do not force it, `note` says so.
+    `plan` is that of the costliest step, and `run` counts all the steps.
+    """
+
+    def __init__(
+        self, meu: float, order: tuple[str, ...], note: str, rules: Callable[[], list[Rule]],
+        plan: Plan, run: Run,
+    ) -> None:  # fmt: skip
+        self.meu, self.order, self.note, self._rules = meu, order, note, rules
+        self.plan, self.run = plan, run
+
+    @cached_property
+    def policy(self) -> dict[str, Rule]:
+        return dict(zip(self.order, self._rules()))
+
+    def __repr__(self) -> str:
+        rules = [repr(rule) for rule, _ in zip(self.policy.values(), range(_ROWS_SHOWN))]
+        rules += [f"and {len(self.order) - _ROWS_SHOWN:,} more"] * (len(self.order) > _ROWS_SHOWN)
+        return "\n".join([f"Strategy, meu={self.meu}", *rules, *filter(None, [self.note])])
+
+    def _content(self) -> dict[str, Any]:
+        policy = {name: rule.as_dict() for name, rule in self.policy.items()}
+        note = {"note": self.note} if self.note else {}
+        return {"meu": self.meu, "policy": policy, "order": list(self.order), **note}
