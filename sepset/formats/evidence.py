@@ -23,16 +23,19 @@ def read_evidence(path: AnyPath, net: Network) -> dict[str, Finding]:
         if kind not in (".json", ".yaml", ".yml"):
             raise QueryError("An evidence file's name must end in .json, .yaml, .yml or .evid.")
         try:
-            given = (_parse_json if kind == ".json" else _parse_yaml)(read_text(path))
+            given = (_parse_json if kind == ".json" else parse_yaml)(read_text(path))
         except RecursionError:
             raise QueryError("The file is nested too deeply to be evidence.") from None
         if not isinstance(given, dict):
             raise QueryError('Expected a mapping from variables to states, as in {"smoke": "yes"}.')
-        evidence = {
-            name: _finding(net, net.lookup(name), finding) for name, finding in given.items()
-        }
-        resolve_findings(net, evidence)
-        return evidence
+        return findings_from(given, net)
+
+
+def findings_from(given: dict[str, Any], net: Network) -> dict[str, Finding]:
+    """Check a mapping whose scalars are all text, as `parse_yaml` gives, against a model."""
+    evidence = {name: _finding(net, net.lookup(name), finding) for name, finding in given.items()}
+    resolve_findings(net, evidence)
+    return evidence
 
 
 def read_query(path: AnyPath, net: Network) -> list[str]:
@@ -67,7 +70,8 @@ def _parse_json(text: str) -> Any:
         raise LineError(f"This is not JSON: {error.msg}.", error.lineno) from None
 
 
-def _parse_yaml(text: str) -> Any:
+def parse_yaml(text: str) -> Any:
+    """Give mappings, lists and text, and nothing else."""
     import yaml
 
     class TextLoader(yaml.BaseLoader):
