@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from sepset.display import Displayed
 from sepset.errors import ModelError, QueryError
 from sepset.model.parts import (
     Factor,
@@ -21,7 +22,7 @@ from sepset.model.rows import Rows
 from sepset.model.wording import nearest, quoted
 
 
-class Network:
+class Network(Displayed):
     """An immutable model: the product of `factors`.
 
     Attributes:

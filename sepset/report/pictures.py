@@ -1,0 +1,108 @@
+"""The network and the cluster tree as SVG. Each is None if the graph is too large to draw."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from sepset.model import DirectedNetwork, InfluenceDiagram, Network
+from sepset.planner.plan import Plan
+from sepset.report.beliefs import CARD_ROWS, Belief
+from sepset.report.layout import MAX_BOXES, MAX_LINES, Link, lay_out
+from sepset.report.rendering import render
+
+HEAD, ROW = 22, 15  # the heights of a card's title and of each line below it
+_NAME_LETTERS, _STATE_LETTERS = 28, 14
+_LETTER = 7.2  # a monospaced letter's width at 12 pixels
+_BAR, _PERCENT = 56, 46
+
+
+class Clique(NamedTuple):
+    names: list[str]
+    entries: int
+    cluster: int
+
+    @property
+    def lines(self) -> list[str]:
+        if len(self.names) <= CARD_ROWS:
+            return self.names
+        return [*self.names[: CARD_ROWS - 1], f"+ {len(self.names) - CARD_ROWS + 1} more"]
+
+
+def network_picture(
+    net: Network, beliefs: Sequence[Belief], most: int = MAX_BOXES
+) -> Markup | None:
+    if not 0 < len(beliefs) <= most:
+        return None
+    cards, links = list(beliefs), _links(net)
+    if isinstance(net, InfluenceDiagram):
+        for name, utility in net.utilities.items():
+            links += [(parent, len(cards)) for parent in utility.scope]
+            cards.append(Belief(len(cards), name, [], kind="utility"))
+    if len(links) > MAX_LINES:
+        return None
+    name_letters = _longest([card.name for card in cards], _NAME_LETTERS)
+    state_letters = _longest([bar.state for card in cards for bar in card.leading], _STATE_LETTERS)
+    bar_start = round(12 + 0.85 * _LETTER * state_letters)
+    width = max(round(14 + _LETTER * name_letters), bar_start + _BAR + _PERCENT)
+    sizes = [(width, _height(len(card.bars))) for card in cards]
+    return _picture(
+        "network.svg", cards, sizes, links,
+        directed=isinstance(net, DirectedNetwork), name_letters=name_letters,
+        state_letters=state_letters, bar_start=bar_start, bar_length=width - bar_start - _PERCENT,
+    )  # fmt: skip
+
+
+def tree_picture(plan: Plan, most: int = MAX_BOXES) -> Markup | None:
+    import networkx
+
+    if not 0 < len(tree := plan.tree) <= most:
+        return None
+    place = {name: number for number, name in enumerate(plan.variable_names)}
+    cliques = [
+        Clique(sorted(bag, key=place.__getitem__), data["entries"], data["cluster"])
+        for bag, data in tree.nodes(data=True)
+    ]
+    numbered = networkx.convert_node_labels_to_integers(tree)
+    root = networkx.tree.center(numbered)[0]  # the root that gives the fewest layers
+    links = list(networkx.bfs_edges(numbered, root))
+    letters = [_longest(clique.lines, _NAME_LETTERS) for clique in cliques]
+    sizes = [
+        (round(14 + _LETTER * max(0.85 * count, len(f"{clique.entries:,} entries"))),
+         _height(len(clique.names)))
+        for clique, count in zip(cliques, letters)
+    ]  # fmt: skip
+    largest = math.log(max(clique.entries for clique in cliques) + 1)
+    return _picture(
+        "tree.svg", cliques, sizes, links,
+        shades=[(math.log(clique.entries) / largest) ** 2 for clique in cliques],
+        separators=[sorted(numbered.edges[link]["separator"]) for link in links],
+        name_letters=_NAME_LETTERS, shared=plan.clusters > 1,
+    )  # fmt: skip
+
+
+def _picture(
+    template: str, boxes: Sequence, sizes: Sequence, links: Sequence[Link], **values: object
+) -> Markup:
+    layout = lay_out(sizes, links)
+    placed, lines = zip(boxes, layout.corners, sizes), zip(links, layout.paths)
+    return Markup(
+        render(template, layout=layout, boxes=placed, lines=lines, HEAD=HEAD, ROW=ROW, **values)
+    )
+
+
+def _links(net: Network) -> list[Link]:
+    if isinstance(net, DirectedNetwork):
+        return [(net.index[p], n) for n, name in enumerate(net.names) for p in net.parents(name)]
+    scopes = {tuple(sorted(factor.scope)) for factor in net.factors}
+    return sorted({pair for scope in scopes for pair in combinations(scope, 2)})
+
+
+def _longest(texts: Sequence[str], most: int) -> int:
+    return min(max(map(len, texts), default=1), most)
+
+
+def _height(rows: int) -> int:
+    return HEAD + (min(rows, CARD_ROWS) * ROW + 6 if rows else 0)
