@@ -33,6 +33,12 @@ def default_memory() -> int:
     return half >> dropped << dropped
 
 
+def total_memory() -> int:
+    import psutil
+
+    return psutil.virtual_memory().total
+
+
 def available_memory() -> int:
     import psutil
 

@@ -1,5 +1,6 @@
 """A tape: the instructions of one cluster, with a place in one arena for each of its tables."""
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -85,6 +86,18 @@ def assemble(listing: Listing) -> Tape:
         listing, layout.start, layout.partner, extent.entries, *traffic, extent.depth,
         *figures.tolist(),
     )  # fmt: skip
+
+
+def transfers(listing: Listing) -> list[tuple[int, bool, Port, int]]:
+    """For each SEND and RECEIVE: its place, whether it sends, its port and its table's entries."""
+    code, (start, variables), found = listing.code.reshape(-1, WORDS), listing.shapes, []
+    for at in np.flatnonzero(code[:, 0] >= SEND).tolist():
+        kind, out, a, _, argument = code[at].tolist()
+        shape = listing.shape[out or a]
+        cards = listing.cards[variables[start[shape] : start[shape + 1]]].tolist()
+        entries = 0 if argument & CHOICES else prod(cards)
+        found.append((at, kind == SEND, listing.ports[argument >> 1], entries))
+    return found
 
 
 def _traffic(listing: Listing, sizes: Ints) -> tuple[int, int]:

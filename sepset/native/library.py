@@ -151,7 +151,7 @@ def _compile_missing() -> None:
             subprocess.Popen(
                 [sys.executable, "-P", "-m", "sepset.native.compiler", package, str(path)],
                 # The compiler optimises once, after linking; numba would at every call level.
-                env={**_child_environment(), "NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "0"},
+                env={**child_environment(), "NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "0"},
                 stdin=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 text=True,
@@ -163,5 +163,5 @@ def _compile_missing() -> None:
         raise SepsetError("numba could not compile the kernels:\n" + "".join(complaints))
 
 
-def _child_environment() -> dict[str, str]:
+def child_environment() -> dict[str, str]:
     return {**os.environ, "PYTHONPATH": os.pathsep.join([str(_ROOT.parent), *sys.path[1:]])}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset.native import Ints
-from sepset.planner import placement
+from sepset.planner import placement, seating
 from sepset.planner.contraction import Contraction, lay_out
 from sepset.planner.flat import with_inputs
 from sepset.planner.kernels.records import Factors
@@ -51,9 +51,13 @@ class Draft(NamedTuple):
         return self.assemble(tree, limits, body, cluster)
 
     def assemble(
-        self, tree: Contraction, limits: Limits, body: Loop, cluster: Sequence[int] | None
-    ) -> Plan:
-        """The plan with exactly these loops and clusters."""
+        self, tree: Contraction, limits: Limits, body: Loop, cluster: Sequence[int] | None,
+        readings: Sequence[tuple[int, int]] = (),
+    ) -> Plan:  # fmt: skip
+        """The plan with exactly these loops and clusters.
+
+        `readings` are variables whose beliefs are also read above a given node.
+        """
         task, model = self.task, self.model
         targets = np.arange(model.variables)
         if task.gives == "beliefs" and (task.targets is not None or task.maximised):
@@ -62,11 +66,11 @@ class Draft(NamedTuple):
         looping = len(body.levels[0]) < tree.nodes - model.factors or any(body.loops())
         zeros = looping and (bool(task.inputs) or not model.values.all())
         stages = lower(
-            write_script(model, task, tree, self.rank, targets, body, cluster, zeros), body
+            write_script(model, task, tree, self.rank, targets, body, cluster, zeros, readings), body
         )
         return Plan(
             *self, tree, body, cluster, stages,
-            placement.peak_bytes(stages, limits), placement.predicted_seconds(stages, limits),
+            seating.peak_bytes(stages, limits), placement.predicted_seconds(stages, limits),
         )  # fmt: skip
 
 

@@ -6,14 +6,15 @@ from math import prod
 from sepset.planner.grouping import assign, clique_cuts, cliques, even_cuts
 from sepset.planner.loops import Item, Loop, straight
 from sepset.planner.regions import TreeView
+from sepset.planner.seating import teams_for, threads_for
 from sepset.planner.stages import Stage, pieces_of
 from sepset.planner.task import Limits, Task
 
 FARMED_SECONDS = 0.02  # a shorter loop gains less from more teams than its round trips cost
 _LOCK_STEP_TURNS = 256  # clusters of a team trade messages on every turn, so only so many
-_MESSAGE_SECONDS = 1e-3
+MESSAGE_SECONDS = 1e-3
+TRANSFER_SECONDS = 1e-8  # for each entry of a table that goes to another process
 _STAGE_SECONDS = 5e-4
-_MODEL_ALLOWANCE = 16 << 20  # bytes: a smaller copy of the model's own tables is not counted
 
 
 def farm(view: TreeView, body: Loop, limits: Limits) -> Loop:
@@ -67,25 +68,8 @@ def _may_be_divided(view: TreeView, piece: Loop, seconds: float, task: Task) -> 
     if not piece.variables:
         return True
     turns = prod(view.cards[variable] for variable in piece.variables)
-    worth_messages = turns <= _LOCK_STEP_TURNS or seconds / turns > 10 * _MESSAGE_SECONDS
+    worth_messages = turns <= _LOCK_STEP_TURNS or seconds / turns > 10 * MESSAGE_SECONDS
     return worth_messages and task.gives != "choices"  # draws move between turns in one cluster
-
-
-def teams_for(stage: Stage, workers: int) -> int:
-    """How many copies of a stage's clusters run at once on so many cores."""
-    return max(1, min(stage.assignments, workers // len(stage.tapes)))
-
-
-def peak_bytes(stages: Sequence[Stage], limits: Limits) -> int:
-    """The most that one machine holds: every team's arenas, and the messages in their inboxes."""
-    arenas, held, sources = 0, 0, 0
-    for stage in stages:
-        teams = teams_for(stage, limits.machine_workers)
-        copied = sum(len(tape.listing.values) for tape in stage.tapes)
-        working = sum(tape.entries + tape.port_entries for tape in stage.tapes) - copied
-        arenas, sources = max(arenas, teams * working), max(sources, teams * copied)
-        held += sum(tape.result_entries for tape in stage.tapes) if len(stages) > 1 else 0
-    return 8 * (arenas + held) + max(0, 8 * sources - _MODEL_ALLOWANCE)
 
 
 def predicted_seconds(stages: Sequence[Stage], limits: Limits) -> float:
@@ -94,7 +78,7 @@ def predicted_seconds(stages: Sequence[Stage], limits: Limits) -> float:
     total = 0.0
     for stage in stages:
         teams = teams_for(stage, limits.workers)
-        threads = max(1, limits.machine_workers // (teams * len(stage.tapes)))
+        threads = threads_for(stage, limits)
         total += sum(tape.seconds_on(threads) for tape in stage.tapes) / teams
-        total += len(stage.tapes) * (_MESSAGE_SECONDS if limits.remote else _STAGE_SECONDS)
+        total += len(stage.tapes) * (MESSAGE_SECONDS if limits.remote else _STAGE_SECONDS)
     return total

@@ -46,6 +46,8 @@ class Limits(NamedTuple):
     time_limit: float = DAY
     effort: float = 0.0  # seconds of search beyond what one run would justify
     most_effort: float = 60.0  # seconds of search in all
+    machines: int = 1
+    resumable: bool = False  # a long run must come in pieces that a checkpoint can save
 
     @property
     def budget(self) -> int:

@@ -1,0 +1,171 @@
+"""The door to the actors: an engine's hosts, its warm plans and its checkpoint."""
+
+import weakref
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sepset.actors.crew import Crew
+from sepset.actors.inline import InlineTransport
+from sepset.actors.jobs import Job, RowsJob
+from sepset.actors.schedule import Schedule
+from sepset.actors.session import has_cluster
+from sepset.actors.transport import Transport
+from sepset.algebra.values import Answer, Request
+from sepset.hardware import usable_cores
+from sepset.native import expect_interpreted_seconds
+from sepset.planner.kernels.records import Factors
+from sepset.planner.plan import Plan
+from sepset.planner.seating import MODEL_ALLOWANCE
+from sepset.planner.task import Limits, Task
+
+if TYPE_CHECKING:
+    from sepset.actors.checkpoint import Checkpoint
+
+_WARM_PLANS = 16
+_WORTH_THREADS = 2e-3  # seconds of work
+_INTERPRETED_SLOWDOWN = 1000
+Progress = Callable[[float], None] | None
+
+
+class Backend:
+    """Hosts start with the first run, and end with `close`, this object or the interpreter."""
+
+    def __init__(
+        self, name: str, workers: int | None = None, address: str | None = None,
+        memory: int | None = None, checkpoint: str | None = None,
+    ) -> None:  # fmt: skip
+        self._name, self._workers, self._address, self._memory = name, workers, address, memory
+        self._crew: Crew | None = None
+        self._schedules: dict[Plan, Schedule] = {}  # the one that ran last comes last
+        self._endings = ExitStack()
+        self._crew_ending = self._endings.enter_context(ExitStack())
+        self._close = weakref.finalize(self, self._endings.close)
+        self._checkpoint = None if checkpoint is None else _open_checkpoint(checkpoint)
+        if self._checkpoint:
+            self._endings.callback(self._checkpoint.flush)
+
+    def limits(self, limits: Limits) -> Limits:
+        """Add what the planner must know of these workers. Only a running cluster is contacted."""
+        resumable = self._checkpoint is not None
+        limits = limits._replace(remote=self._name != "inline" or resumable, resumable=resumable)
+        if self._name == "ray" and has_cluster(self._address):
+            return self._working_crew().transport.limits(limits)
+        return limits
+
+    def checkpoint_plan(
+        self, model: Factors, names: Sequence[str], task: Task, limits: Limits
+    ) -> Plan | None:
+        return self._checkpoint.plan(model, names, task, limits) if self._checkpoint else None
+
+    def run(
+        self, plan: Plan, request: Request, progress: Progress
+    ) -> tuple[Answer, dict[str, int]]:
+        if len(request.findings) == 1:
+            return self._run(Job, plan, request, progress)
+        if len(plan.stages) == len(plan.stages[0].tapes) == 1:
+            return self._run(RowsJob, plan, request, progress)
+        return self._run_each_row(plan, request, progress)
+
+    def release(self) -> None:
+        """Free the large arenas of idle hosts."""
+        if self._crew and self._crew.is_usable:
+            self._crew.release()
+
+    def close(self) -> None:
+        self._close()
+
+    def _run(
+        self, kind: type[Job], plan: Plan, request: Request, progress: Progress
+    ) -> tuple[Answer, dict[str, int]]:
+        checkpoint = self._checkpoint
+        ledger = checkpoint.begin(plan, request) if checkpoint else None
+        crew = self._working_crew()
+        job = kind(self._schedule(plan), request, ledger)
+        seconds = job.schedule.seconds * (len(request.findings) + request.draws)
+        expect_interpreted_seconds(seconds * _INTERPRETED_SLOWDOWN)  # so that hosts find it cached
+        if isinstance(crew.transport, InlineTransport):
+            crew.transport.in_turn = seconds < _WORTH_THREADS
+
+        def on_tick(fraction: float) -> None:
+            if progress:
+                progress(fraction)
+            if checkpoint:
+                checkpoint.note(job.ledger)
+
+        try:
+            counts = crew.run(job, tuple([s.number for s in self._schedules.values()]), on_tick)
+        except BaseException:
+            self._crew = None
+            raise
+        finally:
+            if checkpoint:
+                checkpoint.end(job.ledger, job.is_finished)
+            if self._crew is None:
+                self._crew_ending.close()
+        return job.result(), counts
+
+    def _run_each_row(
+        self, plan: Plan, request: Request, progress: Progress
+    ) -> tuple[Answer, dict[str, int]]:
+        rows, counts, actors = len(request.findings), Counter[str](), 0
+        totals, beliefs = np.empty(rows), np.empty((rows, request.width))
+        for row in range(rows):
+            one = request._replace(findings=request.findings[row : row + 1])
+            within = progress and partial(_show_row, progress, row, rows)
+            answer, counted = self._run(Job, plan, one, within)
+            totals[row], beliefs[row] = answer.totals[0], answer.beliefs[0]
+            counts.update(counted)
+            actors = max(actors, counted["actors"])
+            if within:
+                within(1.0)
+        nothing = np.empty(0, np.int64), np.empty(0)
+        return Answer(totals, beliefs, *nothing, {}), {**counts, "actors": actors}
+
+    def _schedule(self, plan: Plan) -> Schedule:
+        schedules = self._schedules
+        schedule = schedules.pop(plan, None)
+        if schedule is None:
+            cores = self._workers or usable_cores()
+            schedule = Schedule(plan, self.limits(Limits(self._memory, None, None, cores, cores)))
+        room = MODEL_ALLOWANCE // schedule.limits.machine_workers
+        while (
+            len(schedules) >= _WARM_PLANS or sum(s.model_bytes for s in schedules.values()) > room
+        ):
+            del schedules[next(iter(schedules))]
+        schedules[plan] = schedule
+        return schedule
+
+    def _working_crew(self) -> Crew:
+        if self._crew is None or not self._crew.is_usable:
+            self._crew_ending.close()
+            self._schedules.clear()
+            self._crew = Crew(self._transport())
+            self._crew_ending.callback(self._crew.close)
+        return self._crew
+
+    def _transport(self) -> Transport:
+        cores = self._workers or usable_cores()
+        if self._name == "inline":
+            return InlineTransport(cores)
+        if self._name == "process":
+            from sepset.actors.process import ProcessTransport
+
+            return ProcessTransport(cores)
+        from sepset.actors.ray_transport import RayTransport
+
+        return RayTransport(self._address, self._workers)
+
+
+def _open_checkpoint(path: str) -> "Checkpoint":
+    from sepset.actors.checkpoint import Checkpoint
+
+    return Checkpoint(path)
+
+
+def _show_row(progress: Callable[[float], None], row: int, rows: int, fraction: float) -> None:
+    progress((row + fraction) / rows)

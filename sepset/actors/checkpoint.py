@@ -1,0 +1,187 @@
+"""The file from which a stopped query resumes.
+
+A query may make several runs on several plans, so the file is a journal: each plan, and the ledger
+of each run under a hash of its plan and request. The same query asks for the same runs again, and
+finds the finished ones finished.
+"""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+from time import monotonic
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from sepset.actors import wire
+from sepset.actors.jobs import Ledger
+from sepset.algebra.values import Request
+from sepset.errors import Refused, StoredFileError
+from sepset.formats.files import atomic_write
+from sepset.planner.kernels.records import Factors
+from sepset.planner.plan import Plan
+from sepset.planner.storage import dump_plan, fingerprint, load_plan, seal, unseal
+from sepset.planner.task import Limits, Task
+from sepset.units import bytes_text
+
+VERSION = 1
+_KIND = "sepset checkpoint"
+_INTERVAL = 0.8  # seconds between writes, unless that would cost more than this share of the time:
+_WRITING_SHARE = 0.1
+_FINISHED_BYTES = 16 << 20  # beyond this, the oldest finished runs are forgotten
+
+
+class _Entry(NamedTuple):
+    plan: bytes  # its key: the model's fingerprint, then a hash of the task
+    layout: bytes  # a hash of the tapes, which give the ledger's numbers their meaning; or empty
+    finished: bool
+    ledger: bytes  # packed
+
+
+class Checkpoint:
+    def __init__(self, path: str) -> None:
+        self._path, self._is_read = path, False
+        self._plans: dict[bytes, bytes] = {}
+        self._runs: dict[bytes, _Entry] = {}
+        self._awaited: set[bytes] = set()  # runs that were unfinished and have not been asked for
+        self._is_ours = False  # this engine began the file, or has asked for something in it
+        self._hashes: WeakKeyDictionary[Plan, tuple[bytes, bytes]] = WeakKeyDictionary()
+        self._key, self._ledger = b"", Ledger()
+        self._is_saved = True
+        self._written = self._cost = 0.0
+
+    def plan(self, model: Factors, names: Sequence[str], task: Task, limits: Limits) -> Plan | None:
+        key = _plan_key(model, task)
+        self._read()
+        if key not in self._plans:
+            if all(entry.plan != key for entry in self._runs.values()):
+                self._allow_new(key)
+            return None
+        draft, tree, body, cluster = load_plan(self._plans[key], self._path, model, names)
+        # The loops must stay as they are, so more workers than the memory allows stay idle.
+        for workers in range(limits.machine_workers, 0, -1):
+            fewer = limits._replace(machine_workers=workers, workers=workers * limits.machines)
+            plan = draft.assemble(tree, fewer, body, cluster)
+            if plan.peak_bytes <= limits.budget:
+                return plan
+        raise Refused(
+            f"The plan in {self._path} needs {bytes_text(plan.peak_bytes)}, but the memory budget "
+            f"is {bytes_text(limits.budget)}. Raise memory, or delete the file to start afresh."
+        )
+
+    def begin(self, plan: Plan, request: Request) -> Ledger:
+        """What is known of this run. The next calls to `note` are about it."""
+        self._read()
+        if plan not in self._hashes:
+            self._hashes[plan] = _plan_key(plan.original, plan.task), _layout(plan)
+        plan_key, layout = self._hashes[plan]
+        key = sha256(plan_key + wire.pack(request)).digest()
+        entry = self._runs.get(key)
+        if entry is None:
+            self._allow_new(plan_key)
+        if entry is None or not entry.layout:
+            self._is_saved = False
+            entry = _Entry(plan_key, layout, False, wire.pack(Ledger()))
+            if plan_key not in self._plans:
+                self._plans[plan_key] = dump_plan(plan)
+        elif entry.layout != layout:
+            raise self._refusal(
+                "was written by a version of sepset that numbers the work otherwise"
+            )
+        self._key, self._ledger = key, self._parsed(Ledger, wire.unpack(entry.ledger))
+        self._runs[key], self._is_ours = entry, True
+        self._awaited.discard(key)
+        self.note(self._ledger)
+        return self._ledger
+
+    def note(self, ledger: Ledger) -> None:
+        self._take(ledger)
+        if monotonic() - self._written > max(_INTERVAL, self._cost / _WRITING_SHARE):
+            self.flush()
+
+    def end(self, ledger: Ledger, finished: bool) -> None:
+        """The run is over, or has been stopped."""
+        self._take(ledger)
+        self._enter(finished)
+        self._key, self._ledger = b"", Ledger()
+        if not finished or monotonic() - self._written > self._cost / _WRITING_SHARE:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._is_saved:
+            return
+        started = monotonic()
+        if self._key:
+            self._enter(False)
+        self._forget_oldest()
+        content = {"plans": self._plans, "runs": self._runs}
+        with atomic_write(self._path) as file:
+            file.write(seal(_KIND, VERSION, content))
+        self._is_saved, self._written = True, monotonic()
+        self._cost = self._written - started
+
+    def _take(self, ledger: Ledger) -> None:
+        self._is_saved = self._is_saved and ledger is self._ledger
+        self._ledger = ledger
+
+    def _enter(self, finished: bool) -> None:
+        entry = self._runs[self._key]
+        self._runs[self._key] = entry._replace(finished=finished, ledger=wire.pack(self._ledger))
+
+    def _forget_oldest(self) -> None:
+        """Only the key of a forgotten run stays, to show that it is part of this query."""
+        room, plans = _FINISHED_BYTES, dict[bytes, bytes]()
+        for key, entry in reversed(list(self._runs.items())):
+            if not entry.layout:
+                continue
+            if entry.finished and room < 0:
+                self._runs[key] = entry._replace(layout=b"", ledger=b"")
+                continue
+            room -= len(entry.ledger) + (entry.plan not in plans) * len(self._plans[entry.plan])
+            plans[entry.plan] = self._plans[entry.plan]
+        self._plans = plans
+
+    def _read(self) -> None:
+        if self._is_read:
+            return
+        try:
+            data = Path(self._path).read_bytes()
+        except FileNotFoundError:
+            data = b""
+        except OSError as error:
+            raise StoredFileError(f"Cannot read {self._path}: {error.strerror}.") from None
+        if data:
+            content = unseal(_KIND, VERSION, data, self._path)
+            self._plans = self._parsed(dict[bytes, bytes], content.get("plans"))
+            self._runs = self._parsed(dict[bytes, _Entry], content.get("runs"))
+            self._awaited = {key for key, entry in self._runs.items() if not entry.finished}
+        self._is_read, self._is_ours = True, not data
+
+    def _parsed(self, kind: type[wire.T], value: object) -> wire.T:
+        try:
+            return wire.build(kind, value)
+        except wire.Malformed:
+            raise self._refusal("is damaged") from None
+
+    def _allow_new(self, plan_key: bytes) -> None:
+        if self._awaited or not self._is_ours:
+            same_model = any(entry.plan[:32] == plan_key[:32] for entry in self._runs.values())
+            other = "other evidence or another query" if same_model else "another model"
+            raise self._refusal(f"belongs to {other}")
+
+    def _refusal(self, cause: str) -> StoredFileError:
+        return StoredFileError(
+            f"The checkpoint {self._path} {cause}. Name another file, or delete it to start afresh."
+        )
+
+
+def _plan_key(model: Factors, task: Task) -> bytes:
+    ordered = {**task._asdict(), "findings": sorted(task.findings.items())}
+    return fingerprint(model) + sha256(wire.pack(ordered)).digest()
+
+
+def _layout(plan: Plan) -> bytes:
+    digest = sha256()
+    for stage in plan.stages:
+        tapes = [(tape.listing.code, tape.listing.ports) for tape in stage.tapes]
+        digest.update(wire.pack((stage.after, stage.digits, tapes)))
+    return digest.digest()

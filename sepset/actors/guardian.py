@@ -1,0 +1,47 @@
+"""A small process that clears up after an embedded Ray, however the program that started it ends.
+
+Two of Ray's own processes outlive a killed driver by a minute, and Ray never removes its folder.
+"""
+
+import os
+import select
+import shutil
+import sys
+from contextlib import suppress
+
+import psutil
+
+
+def guard(parent: psutil.Process, folder: str) -> None:
+    """Ray's processes are the parent's descendants that name the folder. A byte on standard input
+    says that they have all started, and its end that they should be gone."""
+    known, starting = set(), True
+    while os.getppid() == parent.pid:
+        has_news = select.select([0], [], [], 0.1 if starting else 0.5)[0]
+        if starting:
+            known |= _naming(folder, parent) - {psutil.Process()}
+        if has_news and not os.read(0, 1):
+            break
+        starting = starting and not has_news
+    for process in list(known):
+        with suppress(psutil.Error):
+            known.update(process.children(recursive=True))
+    for process in known:
+        with suppress(psutil.Error):
+            process.kill()  # psutil makes sure that the id has not passed to another process
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _naming(folder: str, parent: psutil.Process) -> set[psutil.Process]:
+    found = set()
+    with suppress(psutil.Error):
+        for process in parent.children(recursive=True):
+            with suppress(psutil.Error):
+                if any(folder in word for word in process.cmdline()):
+                    found.add(process)
+    return found
+
+
+if __name__ == "__main__":
+    with suppress(psutil.NoSuchProcess):
+        guard(psutil.Process(int(sys.argv[1])), sys.argv[2])
