@@ -1,12 +1,156 @@
 """Tables in CSV files: read as spreadsheets save them, and written so that no cell is a formula."""
 
+import csv
+import gzip
+import io
+import os
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
 
+from sepset.errors import QueryError
+from sepset.formats.files import AnyPath, as_path, atomic_write, extension, is_gzipped
+from sepset.formats.problems import LineError, naming, note
+from sepset.model.wording import quoted
+
+_SEPARATORS = ",;\t|"
+_HEAD_LINES = 50  # among which the header stands
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+
+
+class Chunk(NamedTuple):
+    columns: list[tuple[str, ...]]
+    lines: list[int]  # where each row ends in the file
+    share: float | None  # of the file that has been read so far, unless it is a pipe
+
+
+class CaseFile:
+    """A header and rows of text, read a chunk at a time."""
+
+    def __init__(
+        self, text: TextIO, share: Callable[[], float | None], is_variable: Callable[[str], bool],
+        is_state: Callable[[str], bool],
+    ) -> None:  # fmt: skip
+        head, self._share = list(islice(text, _HEAD_LINES)), share
+        if any("\0" in line for line in head):
+            raise QueryError("This is binary data or UTF-16. Save it as CSV in UTF-8.")
+        self._skipped, separator = _find_header(head, is_variable, is_state)
+        if any(line.strip(_SEPARATORS + " \r\n") for line in head[: self._skipped]):
+            note(f"The header is on line {self._skipped + 1}. What stands above it is not used.")
+        lines = chain(head[self._skipped :], text)
+        self._reader = csv.reader(lines, delimiter=separator, strict=True)
+        self._rows = self._numbered_rows()
+        self.header = next(self._rows)[1]
+        while not self.header[-1].strip():
+            self.header.pop()
+        self._others = [place for place, name in enumerate(self.header) if not is_variable(name)]
+
+    def chunks(self, size: int) -> Iterator[Chunk]:
+        """A row of empty cells is a case with no findings, unless every case has a label."""
+        cases, labelled = self._cases(), None
+        while numbered := list(islice(cases, size)):
+            if labelled is None:
+                filled = [row for _, row in numbered if any(row)]
+                labelled = filled and any(all(row[at] for row in filled) for at in self._others)
+            if labelled:
+                numbered = [pair for pair in numbered if any(pair[1])]
+            if numbered:
+                lines, rows = zip(*numbered)
+                yield Chunk(list(zip(*rows)), list(lines), self._share())
+
+    def _numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
+        reader, skipped = self._reader, self._skipped
+        line = skipped
+        try:
+            for row in reader:
+                line = skipped + reader.line_num
+                yield line, row
+        except csv.Error as error:
+            raise LineError(f"This is not CSV: {error}. Check its quotes.", line + 1) from None
+
+    def _cases(self) -> Iterator[tuple[int, list[str]]]:
+        width, blanks = len(self.header), 0
+        for line, row in self._rows:
+            if len(row) != width:
+                if len(row) <= 1 and not "".join(row).strip():
+                    blanks += width == 1  # that is how one empty cell is saved
+                    continue
+                if any(row) and (len(row) < width or "".join(row[width:]).strip()):
+                    raise LineError(
+                        f"This row has {len(row):,} cells, but the header has {width:,}. Keep the "
+                        "separators of empty cells, and quote a cell that holds a separator.",
+                        line,
+                    )
+                row = (row + [""] * width)[:width]
+            if blanks:
+                yield from ((blank, [""]) for blank in range(line - blanks, line))
+                blanks = 0
+            yield line, row
+
+
+@contextmanager
+def open_cases(
+    path: Path, is_variable: Callable[[str], bool], is_state: Callable[[str], bool]
+) -> Iterator[CaseFile]:
+    """The two tests find the header and the separator: the header names variables."""
+    with ExitStack() as stack:
+        stack.enter_context(_reading(path))
+        raw = stack.enter_context(open(path, "rb"))
+        size = os.fstat(raw.fileno()).st_size
+        data: Any = stack.enter_context(gzip.open(raw)) if is_gzipped(path) else raw
+        text = stack.enter_context(io.TextIOWrapper(data, "utf-8-sig", newline=""))
+        yield CaseFile(text, lambda: raw.tell() / size if size else None, is_variable, is_state)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Name the file in errors that are about it. The work done meanwhile has errors of its own."""
+    try:
+        yield
+    except (LineError, QueryError):
+        with naming(path, QueryError):
+            raise
+    except UnicodeDecodeError:
+        raise QueryError(f"{path}: This is not UTF-8 text. Save it as CSV in UTF-8.") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise QueryError(f"{path}: The file cannot be unpacked: {error}.") from None
+    except OSError as error:
+        if str(error.filename) != str(path):
+            raise
+        raise QueryError(f"{path}: The file cannot be read: {error.strerror}.") from None
+
+
+def _find_header(
+    head: list[str], is_variable: Callable[[str], bool], is_state: Callable[[str], bool]
+) -> tuple[int, str]:
+    """The line that names most variables, and its separator; failing that, the first line."""
+    best, most, widest = None, -1, 0
+    for number, line in enumerate(head):
+        readings = {mark: _filled_cells(line, mark) for mark in _SEPARATORS}
+        mark = max(readings, key=lambda m: (sum(map(is_variable, readings[m])), len(readings[m])))
+        cells = readings[mark]
+        names = set(filter(is_variable, cells))
+        # Where states look like variables, as in UAI models, a case must not pass for the header.
+        is_case = all(map(is_state, names)) and (len(cells) <= widest or most > 0)
+        if len(names) > most and line.strip(_SEPARATORS + " \r\n") and not is_case:
+            best, most = (number, mark), len(names)
+        widest = max(widest, len(cells))
+    if best is None:
+        raise QueryError("The file is empty. It needs a header that names variables.")
+    return best
+
+
+def _filled_cells(line: str, separator: str) -> list[str]:
+    try:
+        return [cell for cell in next(csv.reader([line], delimiter=separator)) if cell.strip()]
+    except csv.Error:
+        return []
 
 
 def csv_cell(value: Any) -> str:
@@ -22,3 +166,26 @@ def csv_rows(header: Sequence[str], columns: Sequence[Sequence[Any]]) -> Iterato
     yield ",".join(map(csv_cell, header)) + "\n"
     for row in zip(*columns):
         yield ",".join(map(csv_cell, row)) + "\n"
+
+
+def csv_block(texts: Sequence[Sequence[str]], numbers: Any) -> str:
+    """Rows of some columns of text and then of a matrix, in which NaN is an empty cell."""
+    rows = repr(numbers.tolist())[2:-2].replace("nan", "").replace(" ", "").split("],[")
+    cells = [map(csv_cell, column) for column in texts]
+    return "\n".join(map(",".join, zip(*cells, rows)) if texts else rows) + "\n"
+
+
+@contextmanager
+def csv_output(target: AnyPath | TextIO) -> Iterator[Callable[[str], object]]:
+    """Gives a function that writes text. A named file appears only once it is whole."""
+    if hasattr(target, "write"):
+        yield target.write
+        return
+    path = as_path(target)
+    if extension(path) not in ("", ".csv", ".txt"):
+        raise QueryError(f"{quoted(str(path))} would hold CSV. Give it a name that ends in .csv.")
+    with ExitStack() as stack:
+        file: Any = stack.enter_context(atomic_write(path))
+        if is_gzipped(path):
+            file = stack.enter_context(gzip.GzipFile("", "wb", 1, file))
+        yield lambda text: file.write(text.encode(errors="backslashreplace"))

@@ -8,6 +8,7 @@ chain of decisions costs time linear in its length.
 
 import math
 from functools import cached_property, partial, reduce
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,12 +80,14 @@ class Decider:
         if allowed:
             soft = {v: weights for v, weights in findings.soft.items() if v not in allowed}
             findings = findings._replace(soft=soft)
+        started = perf_counter()
         steps, constants = self._induction(findings)
-        plans, runs = [], []
+        plans, runs = [], [Run(self._runner.options.backend, perf_counter() - started, 0.0)]
         if findings.hard or findings.soft or not steps:  # a step sees only some of the findings
             solution = self._whole.solve(TOTAL, findings, ())
             solution.possible_answer()
-            plans, runs = [solution.translation.plan], [solution.run]
+            plans.append(solution.translation.plan)
+            runs.append(solution.run)
         worths: dict[int, Floats] = {}
         valued: dict[int, Valued] = {}
         with np.errstate(invalid="ignore"):  # 0 / 0 marks what cannot occur
@@ -199,7 +202,7 @@ def _rules(
     rules, variables = [], list(net.variables.values())
     for time, (_, decision) in enumerate(net.stages):
         seen: tuple[int, ...] = ()
-        best, occurs = np.ones(net.cards[decision], bool), np.True_
+        best, occurs = np.ones(net.cards[decision], bool), np.array(True)
         if time in valued:  # otherwise it is given, or changes no utility
             seen, values, gains = valued[time]
             best, occurs = best_choices(values, gains, worths[time]), ~np.isnan(worths[time])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import islice
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TextIO
 
 import numpy as np
 
@@ -25,7 +25,9 @@ from sepset.queries.solver import Solver
 if TYPE_CHECKING:
     import pandas
 
-    from sepset.queries.decisions import Decider, Strategy
+    from sepset.queries.batch import Batcher
+    from sepset.queries.decisions import Decider
+    from sepset.queries.policies import Strategy
 
 PLANNED_QUERIES = ("marginals", "probability", "mpe", "map", "joint", "sample")
 
@@ -159,11 +161,16 @@ class Engine:
         self, cases: "pandas.DataFrame", variables: Iterable[str] | None = None
     ) -> "pandas.DataFrame":
         """Posteriors and `log10_pe` for each row of findings. An empty cell is unobserved."""
-        from sepset.queries.batch import batch
-
-        self._require_exact("batch")
         with self._lock:
-            return batch(self._solver, self.net, cases, variables)
+            return self._batcher.frame(cases, self._batch_targets(variables))
+
+    def batch_csv(
+        self, source: str | PathLike[str], target: str | PathLike[str] | TextIO,
+        variables: Iterable[str] | None = None,
+    ) -> int:  # fmt: skip
+        """`batch` from one CSV file to another, in bounded memory. Returns the number of cases."""
+        with self._lock:
+            return self._batcher.stream(source, target, self._batch_targets(variables))
 
     def plan(
         self, evidence: Evidence | None = None, query: str = "marginals",
@@ -213,6 +220,10 @@ class Engine:
     def _targets(self, variables: Iterable[str] | None) -> tuple[int, ...] | None:
         return None if variables is None else tuple(sorted(set(self._numbers(variables))))
 
+    def _batch_targets(self, variables: Iterable[str] | None) -> tuple[int, ...]:
+        numbers = range(len(self.net.names)) if variables is None else self._numbers(variables)
+        return tuple(dict.fromkeys(numbers))
+
     def _distinct(self, variables: Iterable[str] | None) -> list[int]:
         numbers = self._numbers(variables or ())
         if not numbers:
@@ -234,6 +245,13 @@ class Engine:
     @cached_property
     def _seeds(self) -> np.random.Generator:
         return np.random.default_rng(self.options.seed)
+
+    @cached_property
+    def _batcher(self) -> "Batcher":
+        from sepset.queries.batch import Batcher
+
+        self._require_exact("batch")
+        return Batcher(self._solver, self.net)
 
     @cached_property
     def _decider(self) -> "Decider":

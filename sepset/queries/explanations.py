@@ -1,6 +1,7 @@
 """The queries that pick states: MPE, marginal MAP, the k best, and samples."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from heapq import heappop, heappush
 from itertools import count
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ import numpy as np
 from sepset.model import Findings, Network
 from sepset.native import Floats, Ints
 from sepset.planner.task import Task
-from sepset.queries.results import Explanation
+from sepset.queries.results import Explanation, Run
 from sepset.queries.solver import Question, Solver
 
 if TYPE_CHECKING:
@@ -85,15 +86,20 @@ def sample(
     variables = np.arange(len(net.names))
     states = np.empty((len(variables), total), np.min_scalar_type(-max(net.cards, default=1)))
     at_once = max(64, _STATES_AT_ONCE // max(len(net.cards), 1))
+    runs = []
     for first in range(0, max(total, 1), at_once):
         draws = min(at_once, total - first)
         seed = int(seeds.integers(1 << 62))
         solution = solver.solve(SAMPLES, findings, draws=max(draws, 1), seed=seed)
         chosen = solution.possible_answer().chosen[:, :draws]
         states[:, first : first + draws] = solution.translation.assignments(chosen, variables)
+        runs.append(solution.run)
     kinds = {s: pandas.CategoricalDtype(s) for s in {v.states for v in net.variables.values()}}
     columns = {
         name: pandas.Categorical.from_codes(codes, dtype=kinds[known], validate=False)
         for (name, known), codes in zip(net.variables.values(), states)
     }
-    return pandas.DataFrame(columns, index=pandas.RangeIndex(total), copy=False)
+    frame = pandas.DataFrame(columns, index=pandas.RangeIndex(total), copy=False)
+    run = reduce(Run.then, runs)
+    frame.attrs = {"plan": solution.translation.plan.figures(), "run": run._asdict()}
+    return frame

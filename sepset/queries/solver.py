@@ -68,6 +68,7 @@ class Solver:
 
     def __init__(self, model: Factors, names: Sequence[str], runner: Runner) -> None:
         self.model, self.names, self.runner = model, names, runner
+        self.planning_seconds = 3e-4 + 6e-6 * model.factors + 1e-8 * len(model.values)  # a plan
         options = runner.options
         self._is_free = not (options.is_named_method or options.plan or options.checkpoint)
         self._starts_general = (
@@ -162,8 +163,7 @@ class Solver:
                 del self._repertoires[next(iter(self._repertoires))]
             if soft:  # an indicator on each variable lets any soft findings in
                 task = task._replace(inputs=_with_indicators(task, range(len(self.names))))
-            seconds = 3e-4 + 6e-6 * self.model.factors + 1e-8 * entries
-            repertoire = Repertoire(task, self._draft, self.runner.limits(), seconds)
+            repertoire = Repertoire(task, self._draft, self.runner.limits(), self.planning_seconds)
             self._repertoires[question, soft] = repertoire
         return repertoire
 

@@ -1,0 +1,150 @@
+"""Posteriors for many cases: a data frame in and one out, or a CSV file streamed to another."""
+
+import os
+from collections.abc import Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TextIO
+
+import numpy as np
+
+from sepset.errors import QueryError
+from sepset.formats.cases import CaseFile, Chunk, csv_block, csv_output, csv_rows, open_cases
+from sepset.formats.files import AnyPath, as_path
+from sepset.formats.problems import LineError
+from sepset.model import Network
+from sepset.model.wording import quoted
+from sepset.native import Ints
+from sepset.planner.planning import refuse_large_result
+from sepset.queries.case_runs import CaseRun, SharedPlans, Workload
+from sepset.queries.columns import UNOBSERVED, BadCell, Layout, Names, StateCodes
+from sepset.queries.progress import SHOWN_FROM, progress_bar
+from sepset.queries.solver import Solver
+
+if TYPE_CHECKING:
+    import pandas
+
+_CELLS_AT_ONCE = 1 << 18  # of a file, read and written
+_SAMPLED_ROWS = 200
+_ALWAYS_ALLOWED = 1 << 24  # entries of a result
+
+
+class Batcher:
+    def __init__(self, solver: Solver, net: Network) -> None:
+        self._net, self._plans, self._variables = net, SharedPlans(solver), Names(net.names)
+        self._runner = solver.runner
+        self._code_type = np.min_scalar_type(-max(net.cards, default=1))
+
+    def frame(self, cases: "pandas.DataFrame", targets: tuple[int, ...]) -> "pandas.DataFrame":
+        import pandas
+
+        if not isinstance(cases, pandas.DataFrame):
+            raise QueryError(
+                f"batch needs a pandas DataFrame, not a {type(cases).__name__}. "
+                "For a file, use batch_csv."
+            )
+        columns = [column for _, column in cases.items()]
+        layout = Layout(
+            self._net, self._variables, list(cases.columns), targets,
+            lambda place: columns[place].iloc[:_SAMPLED_ROWS].dropna(),
+        )  # fmt: skip
+        if (entries := len(cases) * len(layout.results)) > _ALWAYS_ALLOWED:
+            refuse_large_result(entries, self._runner.limits().budget)
+        codes = np.empty((len(layout.observed), len(cases)), self._code_type)
+        for row, (place, variable) in zip(codes, layout.observed.items()):
+            _encode_series(columns[place], StateCodes(self._net, variable), row)
+        results = np.empty((0, len(layout.results)))
+        if len(cases):
+            work = Workload(targets, list(layout.observed.values()), len(cases))
+            run = CaseRun(self._plans, work, codes[:, :: 1 + len(cases) // _SAMPLED_ROWS])
+            with self._progress() as show:
+                results = run.solve(codes, show)
+        frame = pandas.DataFrame(results, cases.index, layout.results, copy=False)
+        return (
+            pandas.concat([cases.iloc[:, layout.passed], frame], axis=1) if layout.passed else frame
+        )
+
+    def stream(self, source: AnyPath, target: AnyPath | TextIO, targets: tuple[int, ...]) -> int:
+        path, net = as_path(source), self._net
+        if isinstance(target, str | os.PathLike) and _is_same_file(path, target):
+            raise QueryError(f"{path} holds the cases, which would be lost. Write to another file.")
+        states = Names(list({state: 0 for v in net.variables.values() for state in v.states}))
+        with (
+            csv_output(target) as write,
+            open_cases(path, self._variables.holds, states.holds) as file,
+        ):
+            return self._stream(file, write, targets)
+
+    def _stream(self, file: CaseFile, write: Any, targets: tuple[int, ...]) -> int:
+        width = len(file.header) + sum([self._net.cards[target] for target in targets])
+        chunks = file.chunks(_CELLS_AT_ONCE // width + 1)
+        first = next(chunks, None)
+        layout = Layout(
+            self._net, self._variables, file.header, targets,
+            lambda place: first.columns[place][:_SAMPLED_ROWS] if first else (),
+        )  # fmt: skip
+        coders = {place: StateCodes(self._net, v) for place, v in layout.observed.items()}
+        pending = "".join(csv_rows([*[file.header[p] for p in layout.passed], *layout.results], ()))
+        run, count = None, 0
+        with self._progress() as show:
+            for chunk in chain([first] if first else [], chunks):
+                codes = self._encode_chunk(chunk, file.header, coders)
+                count += len(chunk.lines)
+                expected = round(count / chunk.share) if chunk.share else count
+                work = Workload(targets, list(layout.observed.values()), expected)
+                run = run or CaseRun(self._plans, work, codes[:, :_SAMPLED_ROWS])
+                run.work = work
+                passed = [chunk.columns[place] for place in layout.passed]
+                write(pending + csv_block(passed, run.solve(codes, show)))
+                pending = ""
+        write(pending)
+        return count
+
+    def _encode_chunk(
+        self, chunk: Chunk, header: Sequence[str], coders: dict[int, StateCodes]
+    ) -> Ints:
+        codes = np.empty((len(coders), len(chunk.lines)), self._code_type)
+        for row, (place, coder) in zip(codes, coders.items()):
+            cells = chunk.columns[place]
+            try:
+                row[:] = np.fromiter(map(coder.__getitem__, cells), row.dtype, len(row))
+            except BadCell as bad:
+                line = chunk.lines[cells.index(bad.cell)]
+                raise LineError(f"In the column {quoted(header[place])}: {bad}", line) from None
+        return codes
+
+    def _progress(self) -> Any:
+        return progress_bar(self._runner.options.progress, SHOWN_FROM)
+
+
+def _is_same_file(one: AnyPath, other: AnyPath) -> bool:
+    return os.path.isfile(one) and os.path.exists(other) and os.path.samefile(one, other)
+
+
+def _encode_series(column: "pandas.Series", coder: StateCodes, out: Ints) -> None:
+    """Each distinct cell is looked up once."""
+    kinds, distinct = _factorize(column)
+    table = np.empty(len(distinct) + 1, out.dtype)
+    for kind, cell in enumerate(chain([None], distinct), -1):
+        try:
+            table[kind] = coder.code(cell)
+        except BadCell as bad:
+            table[kind], rows = UNOBSERVED, np.flatnonzero(kinds == kind)
+            if len(rows):  # a category may be unused
+                label = column.index[rows[:1]].tolist()[0]
+                raise QueryError(
+                    f"Row {quoted(label)}, column {quoted(column.name)}: {bad}"
+                ) from None
+    table.take(kinds, out=out, mode="wrap")
+
+
+def _factorize(column: "pandas.Series") -> tuple[Ints, list[Any]]:
+    """Each row's place among the distinct cells, or -1 where it is missing, and those cells."""
+    import pandas
+
+    if isinstance(column.dtype, pandas.CategoricalDtype):
+        return column.array.codes, column.dtype.categories.tolist()
+    try:
+        kinds, distinct = pandas.factorize(column.array)
+    except TypeError:  # a list or a set, which is then reported as a bad cell
+        return _factorize(column.map(lambda c: c if pandas.api.types.is_scalar(c) else repr(c)))
+    return kinds, distinct.tolist()
