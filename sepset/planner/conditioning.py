@@ -30,7 +30,7 @@ class Conditioner(NamedTuple):
     back: float  # the cost of the pass back, in passes; if any, it needs every table kept
     width: int | None
     stored_share: float  # of the room, for the tables between regions
-    noise: np.random.Generator | None = None
+    noise: "np.random.Generator | None" = None
 
     def fit(self, nodes: list[int], fixed: frozenset[int], room: float) -> list[Item]:
         """Items for connected nodes, whose tables may take `room` entries between them."""

@@ -79,7 +79,7 @@ def _narrowed(findings: Findings, variable: int, allowed: Floats) -> Findings:
 
 
 def sample(
-    solver: Solver, net: Network, findings: Findings, total: int, seeds: np.random.Generator
+    solver: Solver, net: Network, findings: Findings, total: int, seeds: "np.random.Generator"
 ) -> "pandas.DataFrame":
     import pandas
 
