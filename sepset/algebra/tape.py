@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sepset.algebra.kernels.forecast import forecast
+from sepset.algebra.kernels.forecast import SECONDS, forecast
 from sepset.algebra.kernels.place import MAX_GAPS, Extent, Layout, place
 from sepset.algebra.kernels.records import CHOICES, SEND, WORDS, Scopes
 from sepset.native import Floats, Ints, floats, ints
@@ -86,6 +86,24 @@ def assemble(listing: Listing) -> Tape:
         listing, layout.start, layout.partner, extent.entries, *traffic, extent.depth,
         *figures.tolist(),
     )  # fmt: skip
+
+
+def seconds_between(listing: Listing, first: int, stop: int) -> float:
+    """The forecast for some instructions, which must close each loop that they open."""
+    figures, (marks, loops) = floats(4), np.zeros((2, len(listing.cards)), np.int64)
+    code = listing.code[first * WORDS :]
+    forecast(
+        listing.cards,
+        listing.shapes,
+        listing.shape,
+        code,
+        stop - first,
+        marks,
+        loops,
+        floats(8),
+        figures,
+    )
+    return float(figures[SECONDS])
 
 
 def transfers(listing: Listing) -> list[tuple[int, bool, Port, int]]:

@@ -1,20 +1,37 @@
 """Sharing a conditioned tree among workers: which loops are farmed, and where clusters part."""
 
-from collections.abc import Sequence
-from math import prod
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from math import inf, prod
+from typing import TYPE_CHECKING
 
+from sepset.algebra.kernels.records import WORDS
+from sepset.algebra.tape import COORDINATOR, Port, Tape, seconds_between, transfers
 from sepset.planner.grouping import assign, clique_cuts, cliques, even_cuts
-from sepset.planner.loops import Item, Loop, straight
+from sepset.planner.loops import Item, Loop, straight, top_of
 from sepset.planner.regions import TreeView
-from sepset.planner.seating import teams_for, threads_for
+from sepset.planner.seating import hosts_for, teams_for, threads_for
 from sepset.planner.stages import Stage, pieces_of
 from sepset.planner.task import Limits, Task
 
+if TYPE_CHECKING:
+    from sepset.planner.plan import Plan
+
 FARMED_SECONDS = 0.02  # a shorter loop gains less from more teams than its round trips cost
-_LOCK_STEP_TURNS = 256  # clusters of a team trade messages on every turn, so only so many
 MESSAGE_SECONDS = 1e-3
 TRANSFER_SECONDS = 1e-8  # for each entry of a table that goes to another process
-_STAGE_SECONDS = 5e-4
+_LOCK_STEP_TURNS = 256  # clusters of a team trade messages on every turn, so only so many
+_STAGE_SECONDS = 3e-4
+_CLUSTER_SECONDS = 1e-4
+_WORTH_SPREADING = 0.5  # seconds
+_WORTH_CHANGING = 0.85
+_MOST_CLUSTERS = 16  # that the planner tries by itself
+_LEAST_ROOM = 1 << 12  # entries
+_PLANNING_SHARE = 0.3
+_TRY_SECONDS_PER_NODE = 1e-4
+_STAGED_PASS_SECONDS = 0.05
+_SAVED_PIECE_SECONDS = 0.3
+_UNSAVED_CHARGE = 6
 
 
 def farm(view: TreeView, body: Loop, limits: Limits) -> Loop:
@@ -26,12 +43,33 @@ def farm(view: TreeView, body: Loop, limits: Limits) -> Loop:
         if isinstance(item, Loop) and item.variables
     }
     least = min(FARMED_SECONDS, max(seconds.values(), default=0) if limits.remote else 1)
-    return straight(
+    body = straight(
         [
             item._replace(farmed=seconds.get(at, -1) >= least) if isinstance(item, Loop) else item
             for at, item in enumerate(items)
         ]
     )
+    if not limits.resumable:
+        return body
+    return straight(
+        [item for piece in pieces_of(body, view.parent) for item in _staged(view, piece)]
+    )
+
+
+def _staged(view: TreeView, piece: Loop) -> Sequence[Item]:
+    """Cut a long piece into stages of their own, each of which a checkpoint can save."""
+    if piece.farmed:
+        return [piece]
+    items = list(piece.items())
+    count = int(sum(min(view.seconds(item) / _STAGED_PASS_SECONDS, 1) for item in items))
+    if count < 2:
+        return items
+    number, members = [0] * len(view.parent), defaultdict(list)
+    assign(view, piece, even_cuts(view, piece, count), number)
+    for item in items:
+        members[number[top_of(item)]].append(item)
+    # `assign` numbers each part before those below it.
+    return [straight(members[n])._replace(farmed=True) for n in sorted(members, reverse=True)]
 
 
 def _unwrapped(view: TreeView, item: Item) -> Sequence[Item]:
@@ -59,7 +97,7 @@ def divide(view: TreeView, body: Loop, task: Task, limits: Limits) -> tuple[Loop
                 cuts = clique_cuts(view, piece, top)
             elif cost >= min(heaviest, 0.1 * sum(seconds)):
                 cuts = even_cuts(view, piece, int(limits.clusters or 1))
-        piece = assign(view, piece, cuts, cluster)
+        piece = assign(view, piece, cuts, cluster)._replace(farmed=piece.farmed)
         items += [piece] if piece.farmed else piece.items()
     return straight(items), cluster
 
@@ -75,10 +113,96 @@ def _may_be_divided(view: TreeView, piece: Loop, seconds: float, task: Task) -> 
 def predicted_seconds(stages: Sequence[Stage], limits: Limits) -> float:
     if len(stages) == len(stages[0].tapes) == 1 and not stages[0].digits:
         return stages[0].tapes[0].seconds_on(limits.machine_workers)
-    total = 0.0
-    for stage in stages:
-        teams = teams_for(stage, limits.workers)
-        threads = threads_for(stage, limits)
-        total += sum(tape.seconds_on(threads) for tape in stage.tapes) / teams
-        total += len(stage.tapes) * (MESSAGE_SECONDS if limits.remote else _STAGE_SECONDS)
-    return total
+    return sum(_stage_seconds(stage, limits) for stage in stages)
+
+
+def _stage_seconds(stage: Stage, limits: Limits) -> float:
+    teams, hosts = teams_for(stage, limits.workers), hosts_for(stage, limits)
+    threads, turns = threads_for(stage, limits), stage.assignments
+    working = sum(tape.seconds_on(threads) for tape in stage.tapes)
+    if hosts > 1 and not stage.digits and working > FARMED_SECONDS:
+        path = _longest_path(stage.tapes, threads)
+        working = max(path, working / min(hosts, limits.workers))
+    seconds = working * (-(-turns // teams) / turns) + len(stage.tapes) * _CLUSTER_SECONDS
+    if not limits.remote:
+        return seconds + hosts * _STAGE_SECONDS
+    # Each team's tables pass through the one coordinator.
+    moved = sum(tape.port_entries + (teams - 1) * tape.result_entries for tape in stage.tapes)
+    return seconds + (hosts + teams / 2) * MESSAGE_SECONDS + moved * TRANSFER_SECONDS
+
+
+def _longest_path(tapes: Sequence[Tape], threads: int) -> float:
+    """When the last cluster would finish, if each had a host of its own."""
+    legs = [_legs(tape, threads) for tape in tapes]
+    clocks, ready = [0.0] * len(tapes), list(range(len(tapes)))
+    sent: dict[tuple[int, int], float] = {}  # by target and key
+    while ready:
+        cluster = ready.pop()
+        while legs[cluster]:
+            seconds, sends, (peer, key) = legs[cluster][-1]
+            now = clocks[cluster] + seconds
+            if peer != COORDINATOR and sends:
+                sent[peer, key] = now
+                ready.append(peer)
+            elif peer != COORDINATOR and (cluster, key) not in sent:
+                break
+            clocks[cluster] = max(now, sent.get((cluster, key), 0) if peer != COORDINATOR else 0)
+            legs[cluster].pop()
+    return max(clocks)
+
+
+def _legs(tape: Tape, threads: int) -> list[tuple[float, bool, Port]]:
+    """The time up to each transfer of a tape that has none inside a loop, the last first."""
+    listing, legs, first = tape.listing, [], 0
+    end = len(listing.code) // WORDS, True, Port(COORDINATOR, 0), 0
+    speed = tape.seconds_on(threads) / (tape.seconds or 1)
+    for at, sends, port, _ in [*transfers(listing), end]:
+        legs.append((speed * seconds_between(listing, first, at), sends, port))
+        first = at
+    return legs[::-1]
+
+
+def spread(
+    plan: "Plan", limits: Limits, divided: Callable[[int], "Plan"],
+    conditioned: Callable[[float], "Plan | None"],
+) -> "Plan":  # fmt: skip
+    """Divide or condition a long plan further, if that lets more workers or a checkpoint serve it.
+
+    `divided` makes a plan with so many clusters and no cutset, and `conditioned` one whose teams
+    each hold at most so many entries.
+    """
+    may_choose = limits.workers > 1 and limits.clusters is None
+    if plan.predicted_seconds < _WORTH_SPREADING or not (may_choose or limits.resumable):
+        return plan
+    best, least = plan, _WORTH_CHANGING * _price(plan, limits)
+
+    def consider(other: "Plan | None") -> None:
+        nonlocal best, least
+        if other and other.peak_bytes <= limits.budget and _price(other, limits) < least:
+            best, least = other, _price(other, limits)
+
+    if limits.resumable:
+        consider(None if plan.cutset else conditioned(inf))
+    elif limits.width is None:
+        for count in sorted({2, limits.machines, limits.workers} - {1}):
+            consider(divided(count) if count <= _MOST_CLUSTERS else None)
+    room = max(sum(tape.entries for tape in stage.tapes) for stage in plan.stages)
+    tried: Plan | None = plan
+    spent = each_try = _TRY_SECONDS_PER_NODE * plan.contraction.nodes
+    while tried and room > _LEAST_ROOM and spent < _PLANNING_SHARE * least:
+        if _total_seconds(tried) / limits.workers > _WORTH_CHANGING * least:
+            break  # more conditioning only adds work
+        room, spent = room // 4, spent + each_try
+        consider(tried := conditioned(room))
+    return best
+
+
+def _total_seconds(plan: "Plan") -> float:
+    return sum(stage.seconds for stage in plan.stages)
+
+
+def _price(plan: "Plan", limits: Limits) -> float:
+    """The forecast, and for a checkpoint, a charge for the longest piece that it cannot save."""
+    longest = max(stage.seconds / stage.assignments for stage in plan.stages)
+    unsaved = max(0.0, longest - _SAVED_PIECE_SECONDS) if limits.resumable else 0.0
+    return plan.predicted_seconds + _UNSAVED_CHARGE * unsaved

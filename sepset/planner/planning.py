@@ -30,7 +30,26 @@ def make_plan(draft: Draft, limits: Limits) -> Plan:
 
 
 def fit_plan(draft: Draft, tree: Contraction, limits: Limits) -> Plan:
-    """Condition an arranged tree as far as the width and the memory require."""
+    """Condition an arranged tree as far as the width, the memory and the workers require."""
+    plan = _within_limits(draft, tree, limits)
+    if not limits.remote or plan.predicted_seconds > _OUT_OF_REACH * limits.time_limit:
+        return plan
+
+    def divided(clusters: int) -> Plan:
+        return draft.finish(tree, limits._replace(clusters=clusters))
+
+    def conditioned(room: float) -> Plan | None:
+        view = TreeView(draft.model, tree)
+        try:
+            body = _best_body(draft, tree, view, limits, room)
+        except DoesNotFit:
+            return None
+        return draft.finish(tree, limits, placement.farm(view, body, limits))
+
+    return placement.spread(plan, limits, divided, conditioned)
+
+
+def _within_limits(draft: Draft, tree: Contraction, limits: Limits) -> Plan:
     narrow = limits.width is None or tree.sizes.bag.max() <= limits.width + 1
     whole = draft.finish(tree, limits) if narrow and tree.seconds < DAY else None
     if whole and whole.peak_bytes <= (limits.memory or ALWAYS_AVAILABLE):
