@@ -71,6 +71,9 @@ class Backend:
             return self._run(RowsJob, plan, request, progress)
         return self._run_each_row(plan, request, progress)
 
+    def start(self) -> None:
+        self._working_crew().start()
+
     def release(self) -> None:
         """Free the large arenas of idle hosts."""
         if self._crew and self._crew.is_usable:

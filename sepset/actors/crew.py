@@ -6,7 +6,7 @@ from time import monotonic
 
 from sepset.actors.coordinator import Coordinator
 from sepset.actors.jobs import Job
-from sepset.actors.protocol import Dismiss, Lost
+from sepset.actors.protocol import Dismiss, Lost, Report
 from sepset.actors.transport import Transport
 
 TICK_SECONDS = 0.1
@@ -17,11 +17,21 @@ class Crew:
     def __init__(self, transport: Transport, clock: Callable[[], float] = monotonic) -> None:
         self.transport, self._coordinator, self._clock = transport, Coordinator(), clock
         self._process = os.getpid()
+        self._early: list[Report] = []  # what `start` heard, when there was no job to tell
 
     @property
     def is_usable(self) -> bool:
         """A fork inherits neither the threads nor the right to end the hosts."""
         return self._process == os.getpid() and self.transport.is_usable
+
+    def start(self) -> None:
+        """Start a host for each core, and wait until each has joined or been lost."""
+        transport = self.transport
+        transport.refresh()
+        transport.provide(transport.cores, 0)
+        while transport.is_starting:
+            transport.provide(0, 0)  # gives up on those that take too long
+            self._early += filter(None, [transport.receive(TICK_SECONDS)])
 
     def run(
         self, job: Job, plans: tuple[int, ...], on_tick: Callable[[float], None]
@@ -33,7 +43,7 @@ class Crew:
         coordinator.begin(job, plans, now)
         while not job.is_finished:
             self._give_orders()
-            report = self.transport.receive(TICK_SECONDS)
+            report = self._early.pop(0) if self._early else self.transport.receive(TICK_SECONDS)
             before, read = read, self._clock()
             now += min(read - before, _LONGEST_STEP)
             if report:

@@ -29,6 +29,10 @@ class Transport(ABC):
     def is_usable(self) -> bool:
         return True
 
+    @property
+    def is_starting(self) -> bool:
+        return bool(self._starting)
+
     def limits(self, limits: Limits) -> Limits:
         return limits
 
