@@ -48,8 +48,8 @@ class Belief(NamedTuple):
         places = nlargest(CARD_ROWS - 1, range(len(self.bars)), self._weight)
         return [self.bars[place] for place in sorted(places)]
 
-    def _weight(self, place: int) -> float:
-        return self.bars[place].posterior or 0.0
+    def _weight(self, place: int) -> tuple[float, float]:
+        return self.bars[place].posterior or 0.0, self.bars[place].prior or 0.0
 
 
 def beliefs_of(

@@ -7,6 +7,7 @@ from sepset.formats.files import AnyPath, as_path
 from sepset.model import Evidence, InfluenceDiagram, MarkovNetwork, Network, resolve_findings
 from sepset.queries.engine import Engine
 from sepset.queries.results import Marginals
+from sepset.queries.trade_off import TradeOff
 from sepset.report.beliefs import beliefs_of, most_moved
 from sepset.report.pictures import network_picture, tree_picture
 from sepset.report.rendering import write_page
@@ -14,7 +15,7 @@ from sepset.report.rendering import write_page
 _MOVED_SHOWN = 10
 # Evidence can make a hard model easy. Its priors get this long, or this many times the query's.
 _PRIOR_SECONDS, _PRIOR_RATIO = 10, 10
-_OF_ONE_QUERY = {"plan": None, "checkpoint": None}
+_OF_ONE_QUERY: dict[str, Any] = {"plan": None, "checkpoint": None}
 
 
 def write_report(
@@ -31,7 +32,7 @@ def write_report(
     with Engine(net, **engine_options) as engine:
         deciding = _has_open_decisions(net, evidence)
         result = engine.meu(evidence) if deciding else _posteriors(engine, evidence)
-        curve = _trade_off(engine, evidence) if not deciding else []
+        curve = _by_width(engine, evidence) if result.exact and not deciding else []
     posteriors = result if isinstance(result, Marginals) else None
     priors, why_no_priors = None, None
     if evidence and posteriors is not None:
@@ -86,23 +87,23 @@ def _priors(
     net, decisions = engine.net, _decisions(engine.net)
     decided = {name: state for name, state in evidence.items() if net.lookup(name) in decisions}
     seconds = max(_PRIOR_SECONDS, _PRIOR_RATIO * posteriors.plan.predicted_seconds)
-    limit = {"time_limit": min(seconds, engine.options.time_limit)}
+    limit: dict[str, Any] = {"time_limit": min(seconds, engine.options.time_limit)}
     with Engine(net, **{**options, **_OF_ONE_QUERY, **limit}) as unconditional:
         return unconditional.marginals(decided)
 
 
-def _trade_off(engine: Engine, evidence: Evidence | None) -> list[Any]:
-    return []
+def _by_width(engine: Engine, evidence: Evidence | None) -> list[TradeOff]:
+    return [row for row in engine.trade_off(evidence) if row.bound == "width"]
 
 
-def _plot(curve: list[Any]) -> str:
+def _plot(curve: list[TradeOff]) -> str:
     from sepset.report.plots import Panel, count_axis, plot, size_axis, time_axis
 
     width = count_axis("width q")
-    seconds = {row.width: [row.predicted_seconds] for row in curve}
-    sizes = {row.width: [row.peak_bytes] for row in curve}
+    seconds: dict[float, list[float]] = {row.limit: [row.predicted_seconds] for row in curve}
+    sizes: dict[float, list[float]] = {row.limit: [row.peak_bytes] for row in curve}
     panels = [
         Panel(width, time_axis("predicted time"), {"": seconds}),
-        Panel(width, size_axis("peak memory for tables"), {"": sizes}),
+        Panel(width, size_axis("memory for tables"), {"": sizes}),
     ]
     return plot(panels)["svg"]

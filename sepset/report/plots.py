@@ -27,7 +27,7 @@ _STYLE: Any = {
 }  # fmt: skip
 _MEDIA_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf"}
 _NO_DATES = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
-_PANEL_INCHES = 3.6, 2.8
+_PANEL_INCHES = 3.4, 2.7
 _LOG_FROM = 30  # the ratio of largest to smallest from which an axis is logarithmic
 
 
@@ -39,7 +39,8 @@ class Axis(NamedTuple):
 
 
 def time_axis(label: str) -> Axis:
-    return Axis(label, seconds_text)
+    """Long times stay in seconds, since their powers of ten are no round numbers of hours."""
+    return Axis(label, lambda x: seconds_text(x) if x < 120 else f"{x:,g} s")
 
 
 def size_axis(label: str) -> Axis:
@@ -77,6 +78,7 @@ def _figure(panels: Sequence[Panel], styles: Mapping[str, Any]) -> Figure:
     columns = max(int(width / (0.7 + 0.07 * max(map(len, labels)))), 1)
     legend_rows = math.ceil(len(labels) / columns) if any(labels) else 0
     figure = Figure(figsize=(width, height + 0.22 * legend_rows), layout="constrained")
+    figure.get_layout_engine().set(wspace=0.06)  # type: ignore[union-attr, call-arg]
     for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels):
         _draw(axes, panel, styles)
     if legend_rows:
@@ -100,6 +102,9 @@ def _draw(axes: Any, panel: Panel, styles: Mapping[str, Any]) -> None:
     every = [(x, y) for points in panel.series.values() for x in points for y in points[x]]
     _scale(axes, "x", panel.x, [x for x, _ in every])
     _scale(axes, "y", panel.y, [y for _, y in every])
+    if not any(y for _, y in every):
+        axes.set(yticks=[0], ylim=(-0.05, 1))
+        axes.text(0.5, 0.5, "zero in every run", transform=axes.transAxes, ha="center", c="grey")
 
 
 def _scale(axes: Any, which: str, axis: Axis, values: Sequence[float]) -> None:
@@ -118,10 +123,17 @@ def _scale(axes: Any, which: str, axis: Axis, values: Sequence[float]) -> None:
         side.set_major_locator(_powers(axis.base, low, high))
         side.set_minor_locator(NullLocator())
     else:
-        if which == "y" and low >= 0:
+        if which == "y":
             axes.set_ylim(0, 1.08 * high or 1)
         side.set_major_locator(_even_steps(axis.base, values))
+    if which == "x" and _is_roomy(side.get_transform().transform(sorted(set(values)))):
+        side.set_major_locator(FixedLocator(sorted(set(values))))
     side.set_major_formatter(FuncFormatter(lambda value, _: text(value) if value > 0 else "0"))
+
+
+def _is_roomy(places: Any) -> bool:
+    """Whether each of these can have a label of its own."""
+    return bool((places[1:] - places[:-1] >= (places[-1] - places[0]) / 8).all())
 
 
 def _powers(base: int, low: float, high: float) -> FixedLocator:

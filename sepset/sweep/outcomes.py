@@ -1,0 +1,52 @@
+"""What is kept of a run: its status, its figures for the table, and its answer for comparing."""
+
+from typing import Any
+
+import numpy as np
+
+from sepset.queries.results import Joint, Marginals, Result, Sensitivity
+
+Outcome = dict[str, Any]
+HEADLINES = ("log10_pe", "log10", "meu", "posterior")
+
+
+def unanswered(status: str, message: str) -> Outcome:
+    return {"status": status, "message": message, "figures": {}, "answer": None}
+
+
+def outcome_of(result: Any, seconds: float) -> Outcome:
+    first = result[0] if isinstance(result, list) else result
+    if isinstance(first, Result):
+        headline = {name: getattr(first, name) for name in HEADLINES if hasattr(first, name)}
+        figures = {**headline, "exact": first.exact, **first.quality}
+        figures |= first.plan.figures() | _run_of(result)
+    else:
+        figures = {"exact": True, **first.attrs.get("plan", {}), **first.attrs.get("run", {})}
+    figures = {name: _plain(value) for name, value in figures.items()} | {"seconds": seconds}
+    return {"status": "ok", "message": "", "figures": figures, "answer": _numbers(result)}
+
+
+def _run_of(result: Any) -> dict[str, Any]:
+    if not isinstance(result, list):
+        return result.run._asdict()
+    total = result[0].run
+    for later in result[1:]:
+        total = total.then(later.run)
+    return total._asdict()
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _numbers(result: Any) -> list[float]:
+    """What every exact run of this query shares, beside its headline. Ties and draws may differ."""
+    if isinstance(result, list):
+        return [explanation.log10 for explanation in result]
+    if isinstance(result, Marginals | Sensitivity):
+        return [x for table in result.values() for x in np.ravel(np.asarray(table)).tolist()]
+    if isinstance(result, Joint):
+        return np.ravel(np.asarray(result)).tolist()
+    if isinstance(result, Result):
+        return []
+    return result.select_dtypes("float").to_numpy().ravel().tolist()
