@@ -1,5 +1,7 @@
 """The `sepset` command. Its modules import only what the chosen subcommand needs."""
 
+import gc
+import io
 import os
 import sys
 import warnings
@@ -13,14 +15,30 @@ from sepset.errors import SepsetError
 USER_ERROR = 2
 # As a shell reports a process that the signal ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, by default the process's own, and return its exit status."""
+    if argv is not None:
+        return _status(argv)
+    # A small query takes less time than starting BLAS threads, which sepset does not use, or than
+    # the collector's walks over newly imported modules, at the start and at the exit.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return _status(sys.argv[1:])
+    finally:
+        gc.freeze()
+
+
+def _status(argv: Sequence[str]) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell("note", message)
-            _run(sys.argv[1:] if argv is None else argv)
+            _run(argv)
         sys.stdout.flush()
     except SystemExit as stop:  # from argparse, which has said why
         return int(stop.code or 0)

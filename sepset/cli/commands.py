@@ -1,8 +1,9 @@
 """What each subcommand does. A function's name is the command's."""
 
+import math
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any
 
 import sepset
@@ -19,7 +20,9 @@ from sepset.cli.destination import (
 from sepset.cli.findings import parse_state
 from sepset.cli.job import Job
 from sepset.cli.terminal import escaped, tell
-from sepset.errors import QueryError
+from sepset.errors import QueryError, Refused
+
+_MOST_CELLS = 1 << 26  # of a printed table, which is held whole
 
 
 def marginals(args: Namespace) -> None:
@@ -45,9 +48,12 @@ def map(args: Namespace) -> None:
 
 
 def joint(args: Namespace) -> None:
-    _answer(
-        args, lambda engine, job: engine.joint(job.required_variables(), job.evidence), views.joint
-    )
+    def ask(engine: "sepset.Engine", job: Job) -> Any:
+        names = job.required_variables()
+        _check_printable(math.prod([len(job.net.variables[name].states) for name in names]), names)
+        return engine.joint(names, job.evidence)
+
+    _answer(args, ask, views.joint)
 
 
 def meu(args: Namespace) -> None:
@@ -72,6 +78,7 @@ def k_best(args: Namespace) -> None:
 def sample(args: Namespace) -> None:
     def ask(engine: "sepset.Engine", job: Job) -> Any:
         columns = list(dict.fromkeys(job.variables or job.net.names))
+        _check_printable(args.n, job.net.names)
         return engine.sample(args.n, job.evidence)[columns]
 
     def content(draws: Any) -> dict[str, Any]:
@@ -148,7 +155,7 @@ def _answer(
     job = Job(args)
     with job.engine() as engine:
         if args.trace:
-            lines = str(engine.trace(job.evidence, args.command)).split("\n")
+            lines = str(engine.trace(job.evidence, args.command, job.variables)).split("\n")
             print(
                 *[escaped(line) for line in lines],
                 "",
@@ -169,3 +176,12 @@ def _answer(
             write_uai(args.output, form, job.net, result)
     if args.json and args.output:
         write_text(None, [json_text(content(result))])
+
+
+def _check_printable(rows: int, columns: Sized) -> None:
+    if rows * len(columns) > _MOST_CELLS:
+        raise Refused(
+            f"The result has {views.count_text(rows)} rows of {len(columns):,} variables, which "
+            f"passes the {_MOST_CELLS:,} cells that the command line writes. Ask for less, or use "
+            "the Python API."
+        )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import sepset
 from sepset.cli.terminal import Table, table_lines
 from sepset.errors import QueryError, SepsetError
-from sepset.formats.files import atomic_write, extension, is_gzipped
+from sepset.formats.files import extension
 
 # For each of the UAI competitions' layouts: the commands that can fill it, and what it holds.
 _UAI_LAYOUTS = {
@@ -105,10 +105,8 @@ def write_text(path: str | None, pieces: Iterable[str]) -> None:
     if path is None:
         sys.stdout.writelines(pieces)
         return
-    with atomic_write(path) as file:
-        data = "".join(pieces).encode(errors="backslashreplace")
-        if is_gzipped(Path(path)):
-            import gzip
+    from sepset.formats.cases import text_output
 
-            data = gzip.compress(data)
-        file.write(data)
+    with text_output(path) as write:
+        for piece in pieces:
+            write(piece)

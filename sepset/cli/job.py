@@ -1,7 +1,7 @@
 """The model, findings, variables and engine that a command's arguments describe."""
 
-import os
 from argparse import Namespace
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -54,5 +54,7 @@ class Job:
 
     def _mention_unused_evidence(self) -> None:
         sibling = self.args.model.removesuffix(".gz") + ".evid"
-        if os.path.isfile(sibling) and os.path.getsize(sibling) > len("1\r\n0\r\n"):
+        with suppress(OSError), open(sibling, "rb") as file:
+            if len(file.read(100).split()) < 3:  # too few numbers for a finding
+                return
             tell("note", f"No evidence is applied. To apply it, add --evidence {sibling}")

@@ -126,9 +126,9 @@ def forecast(plan: "sepset.Plan", query: str) -> str:
     figures = {
         "width": number_text(plan.width),
         "cutset": conditioning,
-        "subproblems": _count(plan.subproblems),
+        "subproblems": count_text(plan.subproblems),
         "clusters": number_text(plan.clusters),
-        "multiply-adds": _count(plan.multiply_adds),
+        "multiply-adds": count_text(plan.multiply_adds),
     }
     summary = (
         f"The {query} query should take about {seconds_text(plan.predicted_seconds)}, "
@@ -157,10 +157,10 @@ def _figure(key: str, value: Any) -> str:
         return bytes_text(value)
     if key.endswith("_seconds"):
         return seconds_text(value)
-    return _count(value) if isinstance(value, int) else number_text(value)
+    return count_text(value) if isinstance(value, int) else number_text(value)
 
 
-def _count(number: int) -> str:
+def count_text(number: int) -> str:
     return f"{number:,}" if number < 10**12 else power_text(math.log10(number))
 
 

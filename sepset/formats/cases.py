@@ -8,14 +8,14 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from sepset.errors import QueryError
-from sepset.formats.files import AnyPath, as_path, atomic_write, extension, is_gzipped
+from sepset.formats.files import AnyPath, as_path, atomic_write, is_gzipped
 from sepset.formats.problems import LineError, naming, note
-from sepset.model.wording import quoted
 
 _SEPARATORS = ",;\t|"
 _HEAD_LINES = 50  # among which the header stands
@@ -163,9 +163,8 @@ def csv_cell(value: Any) -> str:
 
 
 def csv_rows(header: Sequence[str], columns: Sequence[Sequence[Any]]) -> Iterator[str]:
-    yield ",".join(map(csv_cell, header)) + "\n"
-    for row in zip(*columns):
-        yield ",".join(map(csv_cell, row)) + "\n"
+    cell = lru_cache(1 << 12, typed=True)(csv_cell)  # columns of states repeat themselves
+    return (",".join(map(cell, row)) + "\n" for row in chain([header], zip(*columns)))
 
 
 def csv_block(texts: Sequence[Sequence[str]], numbers: Any) -> str:
@@ -176,14 +175,12 @@ def csv_block(texts: Sequence[Sequence[str]], numbers: Any) -> str:
 
 
 @contextmanager
-def csv_output(target: AnyPath | TextIO) -> Iterator[Callable[[str], object]]:
+def text_output(target: AnyPath | TextIO) -> Iterator[Callable[[str], object]]:
     """Gives a function that writes text. A named file appears only once it is whole."""
     if hasattr(target, "write"):
         yield target.write
         return
     path = as_path(target)
-    if extension(path) not in ("", ".csv", ".txt"):
-        raise QueryError(f"{quoted(str(path))} would hold CSV. Give it a name that ends in .csv.")
     with ExitStack() as stack:
         file: Any = stack.enter_context(atomic_write(path))
         if is_gzipped(path):

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TextIO
 import numpy as np
 
 from sepset.errors import QueryError
-from sepset.formats.cases import CaseFile, Chunk, csv_block, csv_output, csv_rows, open_cases
-from sepset.formats.files import AnyPath, as_path
+from sepset.formats.cases import CaseFile, Chunk, csv_block, csv_rows, open_cases, text_output
+from sepset.formats.files import AnyPath, as_path, extension
 from sepset.formats.problems import LineError
 from sepset.model import Network
 from sepset.model.wording import quoted
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _CELLS_AT_ONCE = 1 << 18  # of a file, read and written
 _SAMPLED_ROWS = 200
+_CSV_NAMES = ("", ".csv", ".txt")
 _ALWAYS_ALLOWED = 1 << 24  # entries of a result
 
 
@@ -67,9 +68,11 @@ class Batcher:
         path, net = as_path(source), self._net
         if isinstance(target, str | os.PathLike) and _is_same_file(path, target):
             raise QueryError(f"{path} holds the cases, which would be lost. Write to another file.")
+        if isinstance(target, str | os.PathLike) and extension(as_path(target)) not in _CSV_NAMES:
+            raise QueryError(f"{target} would hold CSV. Give it a name that ends in .csv.")
         states = Names(list({state: 0 for v in net.variables.values() for state in v.states}))
         with (
-            csv_output(target) as write,
+            text_output(target) as write,
             open_cases(path, self._variables.holds, states.holds) as file,
         ):
             return self._stream(file, write, targets)
