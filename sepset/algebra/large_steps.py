@@ -10,7 +10,7 @@ import numpy as np
 
 from sepset.algebra.kernels.blocks import pack, unpack
 from sepset.algebra.kernels.contract import contract_share
-from sepset.algebra.kernels.records import ACCUMULATE, MAX_AXES, Nest
+from sepset.algebra.kernels.records import ACCUMULATE, MAX_AXES, PANEL, Nest
 from sepset.native import Floats, Ints, ints
 
 _SIDE = 384  # of a square block; three of them fill a core's share of the cache
@@ -19,7 +19,11 @@ _blas_lock = threading.Lock()
 
 def share(arena: Floats, nest: Nest, threads: int) -> None:
     """Run an arranged nest, each thread on its own entries of the result."""
-    _on_threads(lambda part: contract_share(arena, nest, ints(MAX_AXES), part, threads), threads)
+
+    def work(part: int) -> None:
+        contract_share(arena, nest, ints(MAX_AXES), np.empty(PANEL), part, threads)
+
+    _on_threads(work, threads)
 
 
 class _Offsets(NamedTuple):

@@ -8,7 +8,16 @@ import numpy as np
 from sepset.algebra import large_steps
 from sepset.algebra.kernels import records as op
 from sepset.algebra.kernels.barren import Pruning
-from sepset.algebra.kernels.records import MAX_AXES, TILE, WORDS, Draws, Nest, NestSize, Tables
+from sepset.algebra.kernels.records import (
+    MAX_AXES,
+    PANEL,
+    TILE,
+    WORDS,
+    Draws,
+    Nest,
+    NestSize,
+    Tables,
+)
 from sepset.algebra.kernels.run import Cursor, Loops, Program, Rows, run
 from sepset.algebra.kernels.scaling import measure
 from sepset.algebra.tape import Port, Tape
@@ -59,6 +68,12 @@ class Machine:
     def work(self) -> int:
         """The products done since `begin`, with an allowance for each step."""
         return self._cursor.work
+
+    @property
+    def fixed(self) -> dict[int, int]:
+        """The state of each variable that a finding or an open loop fixes just now."""
+        variables = np.flatnonzero(self._tables.state >= 0).tolist()
+        return dict(zip(self._global(variables), self._tables.state[variables].tolist()))
 
     def begin(self, request: Request, digits: Digits | None = None) -> None:
         """Get ready for a request. A tape with ranged loops needs the range's `digits`."""
@@ -223,8 +238,9 @@ def _tables(tape: Tape) -> Tables:
 def _nest(variables: int) -> Nest:
     slot = np.empty(variables, np.int64)
     slot.fill(-1)
-    axes, tile = np.empty((7, MAX_AXES), np.int64), np.zeros((3, 2 * TILE), np.int64)
-    return Nest(NestSize(), slot, *axes, *tile)
+    axes, tile = np.empty((7, MAX_AXES), np.int64), np.empty((3, 3 * TILE), np.int64)
+    tile[:, ::TILE] = 0
+    return Nest(NestSize(), slot, *axes, *tile, np.empty(PANEL))  # type: ignore[call-arg]
 
 
 def _program(tape: Tape, tables: Tables) -> Program:

@@ -175,6 +175,11 @@ def _largest_of(builder: Any, lanes: Any) -> Any:
     return _call(builder, name, ir.DoubleType(), lanes, fastmath=["nnan", "nsz"])
 
 
+@_lowers(primitives.unless_zero)
+def _unless_zero(builder: Any, lanes: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("==", lanes, _VECTOR(None)), otherwise, lanes)
+
+
 _lowers(primitives.spread)(_broadcast)
 _lowers(primitives.times)(lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
 _lowers(primitives.plus)(lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))

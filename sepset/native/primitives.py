@@ -38,6 +38,10 @@ def larger(a: Lanes, b: Lanes) -> Lanes:
     return list(map(max, a, b))
 
 
+def unless_zero(a: Lanes, otherwise: Lanes) -> Lanes:
+    return [x or y for x, y in zip(a, otherwise)]
+
+
 def sum_of(lanes: Lanes) -> float:
     return sum(lanes)
 

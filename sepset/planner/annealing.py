@@ -36,7 +36,7 @@ class Annealer:
         self._bit, self._word_size = _assign_bits(model.cards, np.flatnonzero(used))
         words = len(self._word_size)
         self.can_run = len(self._moving) > 1 and 0 < words * tree.nodes <= _MOST_WORDS
-        self.sweep_seconds = 2e-7 + len(self._moving) * (1.4e-8 + 5e-10 * words)
+        self.sweep_seconds = 6e-7 + len(self._moving) * (1.4e-8 + 5e-10 * words)
 
     def run(self, sweeps: int, hot: float, cold: float, stream: Ints) -> Contraction:
         expect_interpreted_seconds(sweeps * self.sweep_seconds * INTERPRETED_SLOWDOWN)

@@ -1,6 +1,7 @@
 """The anytime search for a cheap tree. It counts work, not time, so a seed fixes the result."""
 
 import math
+from itertools import cycle
 
 import numpy as np
 
@@ -15,7 +16,10 @@ from sepset.planner.task import Limits
 _RESTARTS = 24
 _RESTART_SHARE = 0.15  # of the budget
 _FIRST_SWEEPS = 30
-_HOT, _COLD = 0.25, 0.02
+_GROWTH = 1.5  # of the sweeps, from round to round
+_HEATS = (0.4, 0.8)  # taken in turn: sparse models need the higher, and dense ones melt in it
+_COLD = 0.2
+_STALLED = 5  # the search ends early once its effort has grown this many times without gain
 _ROUND_SECONDS = 2e-4  # to set up and to measure one round of annealing
 _PATIENCE = 2.0  # seconds of search, after which a job that stays out of reach is given up
 
@@ -43,19 +47,22 @@ def search(model: Factors, rank: Ints, passes: float, limits: Limits) -> Contrac
         if eliminator.width <= HOPELESS_DEGREE:
             best = min(best, eliminator.tree(), key=_seconds)
 
-    sweeps = _FIRST_SWEEPS
+    sweeps, heats, gained_at = _FIRST_SWEEPS, cycle(_HEATS), spent
     while budget() - spent > _ROUND_SECONDS:
         annealer = Annealer(model, rank, best)
         affordable = int((budget() - spent - _ROUND_SECONDS) / annealer.sweep_seconds)
         if not annealer.can_run or affordable < max(_FIRST_SWEEPS, sweeps // 4):
             break
         sweeps, before = min(sweeps, affordable), best.seconds
-        best = min(best, annealer.run(sweeps, _HOT, _COLD, stream), key=_seconds)
+        best = min(best, annealer.run(sweeps, next(heats), _COLD, stream), key=_seconds)
         spent += sweeps * annealer.sweep_seconds + _ROUND_SECONDS + eliminator.seconds / 4
+        gained_at = spent if best.seconds < 0.95 * before else gained_at
+        if spent > _STALLED * max(gained_at, budget() / 20):
+            break
         hoped = best.seconds * (best.seconds / before) ** 3
         if spent > _PATIENCE and hoped * passes > 4 * limits.workers * limits.time_limit:
             break
-        sweeps *= 3
+        sweeps = int(sweeps * _GROWTH)
     return best
 
 

@@ -66,6 +66,10 @@ def test_hard_case(path):
     check(path, CASES, width=1)
 
 
-@pytest.mark.parametrize("path", ANSWERS, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    [pytest.param(p, marks=[pytest.mark.slow] * ("Promedas_61" in p.name)) for p in ANSWERS],
+    ids=lambda path: path.stem,
+)
 def test_real_network(path):
     check(path, CORPUS)

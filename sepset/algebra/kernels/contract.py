@@ -2,32 +2,22 @@
 
 import math
 
+from sepset.algebra.kernels.packed import packed_tile
 from sepset.algebra.kernels.records import ACCUMULATE, MAXIMISE, TILE, Nest, Tables
 from sepset.algebra.kernels.scaling import log_at, log_sum
+from sepset.algebra.kernels.semiring import merge, merge_lanes
 from sepset.native import Floats, Ints, entry, inlined, kernel
 from sepset.native.primitives import (
     LANES,
     Lanes,
     exp2,
-    larger,
     largest_of,
     load,
-    plus,
     spread,
     store,
     sum_of,
     times,
 )
-
-
-@inlined
-def _merge(x: float, y: float, maximise: bool) -> float:
-    return (x if x > y else y) if maximise else x + y
-
-
-@inlined
-def _merge_lanes(x: Lanes, y: Lanes, maximise: bool) -> Lanes:
-    return larger(x, y) if maximise else plus(x, y)
 
 
 @inlined
@@ -54,10 +44,10 @@ def _lanes_tile(
                     term = _product(
                         arena, a_lane + tile_a[k], b_lane + tile_b[k], run - lane, both_run
                     )
-                    total = _merge_lanes(total, term, maximise)
+                    total = merge_lanes(total, term, maximise)
                 total = times(total, spread(scale))
                 if adds:
-                    total = _merge_lanes(total, load(arena, out_at + lane, run - lane), maximise)
+                    total = merge_lanes(total, load(arena, out_at + lane, run - lane), maximise)
                 store(arena, out_at + lane, run - lane, total)
         else:
             total = spread(0.0)
@@ -67,10 +57,10 @@ def _lanes_tile(
                 for lane in range(LANES, run, LANES):
                     b_lane = b_run + lane if both_run else b_run
                     term = _product(arena, a_run + lane, b_lane, run - lane, both_run)
-                    partial = _merge_lanes(partial, term, maximise)
-                total = _merge_lanes(total, partial, maximise)
+                    partial = merge_lanes(partial, term, maximise)
+                total = merge_lanes(total, partial, maximise)
             value = (largest_of(total) if maximise else sum_of(total)) * scale
-            arena[out_at] = _merge(value, arena[out_at], maximise) if adds else value
+            arena[out_at] = merge(value, arena[out_at], maximise) if adds else value
 
 
 @inlined
@@ -82,14 +72,18 @@ def _scalar_tile(
         out_at, a_at, b_at = out + nest.tile_out[kept], a + tile_a[kept], b + tile_b[kept]
         total = arena[a_at] * arena[b_at]
         for k in range(TILE + 1, stop):
-            total = _merge(total, arena[a_at + tile_a[k]] * arena[b_at + tile_b[k]], maximise)
-        arena[out_at] = _merge(total * scale, arena[out_at], maximise) if adds else total * scale
+            total = merge(total, arena[a_at + tile_a[k]] * arena[b_at + tile_b[k]], maximise)
+        arena[out_at] = merge(total * scale, arena[out_at], maximise) if adds else total * scale
 
 
 @inlined
-def _tile(arena: Floats, nest: Nest, out: int, a: int, b: int, adds: bool, maximise: bool) -> None:
+def _tile(
+    arena: Floats, nest: Nest, out: int, a: int, b: int, adds: bool, maximise: bool, panel: Floats
+) -> None:
     scale = exp2(nest.size.shift) if nest.size.shift else 1.0
-    if nest.size.run == 1:
+    if nest.size.tile_columns:
+        packed_tile(arena, nest, out, a, b, scale, adds, maximise, panel)
+    elif nest.size.run == 1:
         _scalar_tile(arena, nest, out, a, b, scale, adds, maximise)
     elif nest.size.run_a and nest.size.run_b:
         _lanes_tile(arena, nest, out, a, b, scale, adds, maximise, True)
@@ -98,16 +92,20 @@ def _tile(arena: Floats, nest: Nest, out: int, a: int, b: int, adds: bool, maxim
 
 
 @kernel
-def contract_tile(arena: Floats, nest: Nest, out: int, a: int, b: int, adds: bool) -> None:
+def contract_tile(
+    arena: Floats, nest: Nest, out: int, a: int, b: int, adds: bool, panel: Floats
+) -> None:
     # Each constant gives the inlined loops a copy that is free of that test.
     if nest.size.flags & MAXIMISE:
-        _tile(arena, nest, out, a, b, adds, True)
+        _tile(arena, nest, out, a, b, adds, True, panel)
     else:
-        _tile(arena, nest, out, a, b, adds, False)
+        _tile(arena, nest, out, a, b, adds, False, panel)
 
 
 @kernel
-def contract_outer(arena: Floats, nest: Nest, digits: Ints, part: int, parts: int) -> None:
+def contract_outer(
+    arena: Floats, nest: Nest, digits: Ints, panel: Floats, part: int, parts: int
+) -> None:
     """Run one of `parts` equal shares of the outer loops. Shares write different entries."""
     size = nest.size
     repeats = entries = 1
@@ -126,7 +124,8 @@ def contract_outer(arena: Floats, nest: Nest, digits: Ints, part: int, parts: in
         a, b = a + digit * nest.a_stride[axis], b + digit * nest.b_stride[axis]
     for _ in range(first, stop):
         for repeat in range(repeats):
-            contract_tile(arena, nest, out, a, b, repeat > 0 or size.flags & ACCUMULATE > 0)
+            adds = repeat > 0 or size.flags & ACCUMULATE > 0
+            contract_tile(arena, nest, out, a, b, adds, panel)
             for level in range(size.outer):
                 axis = nest.outer[level]
                 move = 1 if digits[level] + 1 < nest.extent[axis] else -digits[level]
@@ -138,8 +137,10 @@ def contract_outer(arena: Floats, nest: Nest, digits: Ints, part: int, parts: in
 
 
 @entry
-def contract_share(arena: Floats, nest: Nest, digits: Ints, part: int, parts: int) -> None:
-    contract_outer(arena, nest, digits, part, parts)
+def contract_share(
+    arena: Floats, nest: Nest, digits: Ints, panel: Floats, part: int, parts: int
+) -> None:
+    contract_outer(arena, nest, digits, panel, part, parts)
 
 
 @kernel

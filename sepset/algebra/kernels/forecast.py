@@ -7,9 +7,9 @@ from sepset.algebra.kernels.step import SHARED_PRODUCTS, suits_blas
 from sepset.native import Floats, Ints, entry, kernel
 
 STEP_SECONDS = 6e-8
-PRODUCT_SECONDS = 2e-10
-ENTRY_SECONDS = 2.5e-10  # for each entry read or written
-_BLAS_PRODUCT_SECONDS = 3e-11
+PRODUCT_SECONDS = 8e-11
+ENTRY_SECONDS = 3.5e-10  # for each entry read or written
+_BLAS_PRODUCT_SECONDS = 2.5e-11
 _BLAS_ENTRY_SECONDS = 1e-9
 
 # What `forecast` writes.

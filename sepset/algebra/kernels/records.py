@@ -84,6 +84,7 @@ class NestSize(Registers):
     run_b: int
     tile_kept: int
     tile_summed: int
+    tile_columns: int  # 0 unless the step is packed
     outer_summed: int  # how many of the outer axes are summed; they come first
     outer: int
 
@@ -100,13 +101,16 @@ class Nest(NamedTuple):
     b_stride: Ints
     outer: Ints
     digits: Ints
-    tile_out: Ints  # these three hold the kept offsets, then from TILE on the summed ones
+    tile_out: Ints  # these three hold TILE places each for kept, summed and column offsets
     tile_a: Ints
     tile_b: Ints
+    panel: Floats  # room for one thread to pack in
 
 
 MAX_AXES = 192
 TILE = 512
+PANEL_ROWS, PANEL_DEPTH = 64, 128
+PANEL = (PANEL_ROWS + 4) * PANEL_DEPTH + 4 * PANEL_ROWS
 
 
 class Draws(NamedTuple):

@@ -8,12 +8,23 @@ import math
 
 from sepset.algebra.kernels.records import BOUNDED, LOGS, MEASURED, Tables
 from sepset.native import entry, kernel
-from sepset.native.primitives import exp2, log2
+from sepset.native.primitives import (
+    LANES,
+    exp2,
+    larger,
+    largest_of,
+    load,
+    log2,
+    spread,
+    store,
+    times,
+    unless_zero,
+)
 
 TINY = 2.0**-1000
 HUGE = 2.0**1000
 _LINEAR_RANGE = 1800.0  # bits; narrower tables leave log form
-_NEAR_ONE = 64.0  # bits; not worth a pass to centre
+_NEAR_ONE = 200.0  # bits; not worth a pass to centre
 
 
 @kernel
@@ -36,8 +47,8 @@ def log_at(tables: Tables, table: int, at: int) -> float:
 
 @kernel
 def log_sum(x: float, y: float) -> float:
-    larger = max(x, y)
-    return larger if larger == -math.inf else larger + log2(1.0 + exp2(min(x, y) - larger))
+    peak = max(x, y)
+    return peak if peak == -math.inf else peak + log2(1.0 + exp2(min(x, y) - peak))
 
 
 @kernel
@@ -55,11 +66,13 @@ def centre(tables: Tables, table: int) -> None:
         return
     arena, first = tables.arena, tables.start[table]
     stop = first + size_of(tables, table)
-    low, high = math.inf, 0.0
-    for at in range(first, stop):
-        low = arena[at] if 0.0 < arena[at] < low else low
-        high = arena[at] if arena[at] > high else high
-    low = min(low, high) if high else 1.0
+    lows, highs = spread(-math.inf), spread(0.0)  # lows are negated, so that both take maxima
+    for at in range(first, stop, LANES):
+        values = load(arena, at, stop - at)
+        lows = larger(unless_zero(times(values, spread(-1.0)), lows), lows)
+        highs = larger(values, highs)
+    high = largest_of(highs)
+    low = -largest_of(lows) if high else 1.0
     tables.form[table], tables.low[table], tables.high[table] = MEASURED, low, high
     if high == 0.0 or (low > 2.0**-_NEAR_ONE and high < 2.0**_NEAR_ONE):
         return
@@ -68,8 +81,9 @@ def centre(tables: Tables, table: int) -> None:
         return
     half = math.floor((log2(low) + log2(high)) / 4)  # in halves, since the whole may not be a float
     scale = exp2(-half)
-    for at in range(first, stop):
-        arena[at] = arena[at] * scale * scale
+    for at in range(first, stop, LANES):
+        scaled = times(times(load(arena, at, stop - at), spread(scale)), spread(scale))
+        store(arena, at, stop - at, scaled)
     tables.exponent[table] += 2 * half
     tables.low[table], tables.high[table] = low * scale * scale, high * scale * scale
 

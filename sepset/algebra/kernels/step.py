@@ -1,7 +1,7 @@
 """One step: lay out its loops, keep it in range, and run it or hand it to Python."""
 
 from sepset.algebra.kernels.contract import contract_logs, contract_outer, contract_tile
-from sepset.algebra.kernels.nest import add_axes, add_result, arrange, fuse
+from sepset.algebra.kernels.nest import add_axes, add_result, fuse
 from sepset.algebra.kernels.records import (
     ACCUMULATE,
     BOUNDED,
@@ -14,12 +14,20 @@ from sepset.algebra.kernels.records import (
     Tables,
 )
 from sepset.algebra.kernels.scaling import HUGE, TINY, centre, settle_logs, size_of, to_logs
+from sepset.algebra.kernels.tiling import (
+    arrange,
+    choose_run,
+    count_columns,
+    count_rows,
+    packing_pays,
+)
 from sepset.native import kernel
 from sepset.native.primitives import exp2
 
 SHARED_PRODUCTS = 1 << 20  # below this, waking a thread costs more than it saves
-_MATRIX_PRODUCTS = 1 << 19
-_MATRIX_REUSE = 10.0  # products for each entry copied, from which BLAS pays for the copies
+_PACKED_PRODUCTS = 1 << 10
+_MATRIX_PRODUCTS = 1 << 23
+_MATRIX_REUSE = 24.0  # products for each entry copied, from which BLAS pays for the copies
 
 
 @kernel
@@ -66,17 +74,6 @@ def suits_blas(rows: float, columns: float, summed: float) -> bool:
 
 
 @kernel
-def _is_matrix_product(nest: Nest) -> bool:
-    rows = columns = 1
-    for axis in range(nest.size.axes):
-        if nest.out_stride[axis] and not nest.b_stride[axis]:
-            rows *= nest.extent[axis]
-        elif nest.out_stride[axis] and not nest.a_stride[axis]:
-            columns *= nest.extent[axis]
-    return suits_blas(rows, columns, nest.size.summed)
-
-
-@kernel
 def step(tables: Tables, nest: Nest, out: int, a: int, b: int, flags: int, threads: int) -> int:
     """Returns DONE, or the kind of large step that the nest is left ready for."""
     size = nest.size
@@ -104,15 +101,19 @@ def step(tables: Tables, nest: Nest, out: int, a: int, b: int, flags: int, threa
                 settle_logs(tables, out)
             return DONE
 
-    products = size.kept * size.summed
-    if products >= _MATRIX_PRODUCTS and not flags & MAXIMISE and _is_matrix_product(nest):
-        return MATRIX_STEP
-    parts = threads if products >= SHARED_PRODUCTS else 1
-    arrange(nest, parts)
+    products, rows, columns = size.kept * size.summed, 1, 1
+    if products >= _PACKED_PRODUCTS:
+        columns = count_columns(nest)
+        rows = count_rows(nest)
+        if not flags & MAXIMISE and suits_blas(rows, columns, size.summed):
+            return MATRIX_STEP
+    run, parts = choose_run(nest), threads if products >= SHARED_PRODUCTS else 1
+    arrange(nest, run, columns > 1 and packing_pays(nest, rows, columns), parts)
     if parts > 1:
         return SHARED_STEP
     if size.outer:
-        contract_outer(tables.arena, nest, nest.digits, 0, 1)
+        contract_outer(tables.arena, nest, nest.digits, nest.panel, 0, 1)
     else:
-        contract_tile(tables.arena, nest, size.out, size.a, size.b, flags & ACCUMULATE > 0)
+        adds = flags & ACCUMULATE > 0
+        contract_tile(tables.arena, nest, size.out, size.a, size.b, adds, nest.panel)
     return DONE

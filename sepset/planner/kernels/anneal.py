@@ -101,9 +101,10 @@ def anneal(
     _load(shape, nodes, sizes, sets)
     for sweep in range(sweeps):
         temperature = hot * exp2(log2(cold / hot) * (sweep + 1) / sweeps)
-        for at in range(ALLOWANCES if sweep == 0 else 16):
+        temperature *= 0.1 if 16 * sweep >= 15 * sweeps else 1.0  # settle what still jitters
+        for at in range(ALLOWANCES if sweep == 0 else 32):
             allowance = exp2(-log2(uniform(stream)) * temperature)
-            allowances[(16 * sweep + at) % ALLOWANCES] = allowance
+            allowances[(32 * sweep + at) % ALLOWANCES] = allowance
         chance = 0
         for at in range(count):
             chance = chance >> 9 if at % 7 else random_bits(stream)

@@ -1,0 +1,68 @@
+"""A tile as a small matrix product on packed copies, for steps that use each entry several times.
+
+Copying frees the arithmetic from the tables' layouts, and from the cache conflicts that strides of
+a power of two bring. The rows come from `a`, and the columns from `b`, four at a time.
+"""
+
+from sepset.algebra.kernels.records import PANEL_DEPTH, PANEL_ROWS, TILE, Nest
+from sepset.algebra.kernels.semiring import merge, merge_lanes
+from sepset.native import Floats, Ints, inlined, kernel
+from sepset.native.primitives import LANES, load, spread, store, times
+
+_COLUMNS = PANEL_ROWS * PANEL_DEPTH  # where each part of the panel starts
+_RESULT = _COLUMNS + 4 * PANEL_DEPTH
+
+
+@kernel
+def _pack_four(
+    arena: Floats, base: int, tile: Ints, line: int, stop: int, first: int, depth: int,
+    panel: Floats, to: int, width: int,
+) -> None:  # fmt: skip
+    """Copy four lines side by side. Past `stop`, the last line stands in again."""
+    one, two = base + tile[min(line, stop - 1)], base + tile[min(line + 1, stop - 1)]
+    three, four = base + tile[min(line + 2, stop - 1)], base + tile[min(line + 3, stop - 1)]
+    for k in range(depth):
+        at, place = tile[first + k], to + k * width
+        panel[place], panel[place + 1] = arena[one + at], arena[two + at]
+        panel[place + 2], panel[place + 3] = arena[three + at], arena[four + at]
+
+
+@inlined
+def _multiply(panel: Floats, height: int, depth: int, maximise: bool) -> None:
+    for i in range(0, height, LANES):
+        one = two = three = four = spread(0.0)
+        for k in range(depth):
+            rows, at = load(panel, i * depth + k * LANES, LANES), _COLUMNS + 4 * k
+            one = merge_lanes(one, times(rows, spread(panel[at])), maximise)
+            two = merge_lanes(two, times(rows, spread(panel[at + 1])), maximise)
+            three = merge_lanes(three, times(rows, spread(panel[at + 2])), maximise)
+            four = merge_lanes(four, times(rows, spread(panel[at + 3])), maximise)
+        store(panel, _RESULT + i, LANES, one)
+        store(panel, _RESULT + PANEL_ROWS + i, LANES, two)
+        store(panel, _RESULT + 2 * PANEL_ROWS + i, LANES, three)
+        store(panel, _RESULT + 3 * PANEL_ROWS + i, LANES, four)
+
+
+@inlined
+def packed_tile(
+    arena: Floats, nest: Nest, out: int, a: int, b: int, scale: float, adds: bool, maximise: bool,
+    panel: Floats,
+) -> None:  # fmt: skip
+    size, tile_out, tile_a, tile_b = nest.size, nest.tile_out, nest.tile_a, nest.tile_b
+    summed_stop, column_stop = TILE + size.tile_summed, 2 * TILE + size.tile_columns
+    for row in range(0, size.tile_kept, PANEL_ROWS):
+        height = min(PANEL_ROWS, size.tile_kept - row)
+        for first in range(TILE, summed_stop, PANEL_DEPTH):
+            depth = min(PANEL_DEPTH, summed_stop - first)
+            for i in range(0, height + -height % LANES, 4):
+                to = (i - i % LANES) * depth + i % LANES
+                _pack_four(arena, a, tile_a, row + i, row + height, first, depth, panel, to, LANES)
+            for column in range(2 * TILE, column_stop, 4):
+                _pack_four(arena, b, tile_b, column, column_stop, first, depth, panel, _COLUMNS, 4)
+                _multiply(panel, height, depth, maximise)
+                merges = adds or first > TILE
+                for j in range(min(4, column_stop - column)):
+                    start, results = out + tile_out[column + j], _RESULT + j * PANEL_ROWS
+                    for i in range(height):
+                        at, value = start + tile_out[row + i], panel[results + i] * scale
+                        arena[at] = merge(value, arena[at], maximise) if merges else value

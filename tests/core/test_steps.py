@@ -1,0 +1,72 @@
+"""Each route through a step (lanes, packed, threads, BLAS, log space) against NumPy."""
+
+import numpy as np
+import pytest
+
+from sepset.algebra.kernels import records as op
+from sepset.algebra.kernels.records import Scopes
+from sepset.algebra.machine import Machine
+from sepset.algebra.tape import COORDINATOR, Listing, Port, assemble
+from sepset.algebra.values import Request
+
+
+def contract(cards, scopes, tables, flags, threads):
+    """Tables 1 and 2 into table 3. An accumulator gets the product twice."""
+    step = [op.STEP, 3, 1, 2, flags]
+    code = [op.CLEAR, 3, 0, 0, 0, *step, *step] if flags & op.ACCUMULATE else step
+    listing = Listing(
+        cards=np.array(cards),
+        shapes=Scopes(np.cumsum([0, 0, *map(len, scopes)]), np.concatenate(scopes).astype(int)),
+        shape=np.arange(4),
+        code=np.array([*code, op.SEND, 0, 3, 0, 0]),
+        values=np.concatenate([[1.0], *[table.ravel() for table in tables]]),
+        value_start=np.cumsum([0, 1, *[table.size for table in tables]]),
+        child=np.full(3, -1),
+        ports=(Port(COORDINATOR, 0),),
+    )
+    machine = Machine(assemble(listing), threads)
+    machine.begin(Request(np.full((1, len(cards)), -1), np.full(len(cards), -1)))
+    machine.advance()
+    result = machine.take()
+    return result.log2().reshape(result.shape)
+
+
+def random_step(rng, products):
+    cards = []
+    while np.prod(cards) < products:
+        cards.append(int(rng.choice([2, 2, 2, 3, 4, 5, 7, 21, 600 if len(cards) < 2 else 2])))
+    roles = rng.choice(["ab", "ao", "bo", "abo", "a"], len(cards), p=[0.3, 0.3, 0.25, 0.1, 0.05])
+    order = rng.permutation if rng.random() < 0.6 else np.array
+    return cards, [order([v for v, role in enumerate(roles) if t in role]).tolist() for t in "abo"]
+
+
+def broadcast(table, scope, cards):
+    shape = [card if v in scope else 1 for v, card in enumerate(cards)]
+    return table.transpose(np.argsort(scope)).reshape(shape)
+
+
+@pytest.mark.parametrize(("products", "count"), [(4, 60), (300, 150), (3e4, 100), (1e6, 16)])
+def test_random_steps(products, count):
+    for seed in range(count):
+        rng = np.random.default_rng(seed)
+        cards, (a, b, out) = random_step(rng, products)
+        flags, spread = seed % 4, 1000 if seed % 5 == 0 and products < 1e5 else 3
+        logs = [rng.uniform(-spread, spread, [cards[v] for v in scope]) for scope in (a, b)]
+        terms = broadcast(logs[0], a, cards) + broadcast(logs[1], b, cards)
+        terms = np.moveaxis(terms, out, range(len(out))).reshape(*[cards[v] for v in out], -1)
+        expected = terms.max(-1)
+        if not flags & op.MAXIMISE:
+            expected += np.log2(np.exp2(terms - expected[..., None]).sum(-1) * (1 + flags // 2))
+        found = contract(cards, (a, b, out), list(map(np.exp2, logs)), flags, 1 + seed % 3)
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("flags", [0, op.ACCUMULATE])
+def test_matrix_products(threads, flags):
+    rng, cards = np.random.default_rng(0), [2, 30, 15, 21, 20, 5, 83]
+    scopes = [3, 1, 0, 2, 4], [5, 4, 6, 0, 3], [6, 2, 0, 5, 1]
+    a, b = (rng.random([cards[v] for v in scope]) for scope in scopes[:2])
+    expected = np.einsum(a, scopes[0], b, scopes[1], scopes[2], optimize=True) * (2 if flags else 1)
+    found = contract(cards, scopes, [a, b], flags, threads)
+    np.testing.assert_allclose(found, np.log2(expected), atol=1e-9)
