@@ -54,6 +54,11 @@ class Cluster:
         self._turns: Counter[tuple[int, int]] = Counter()
         self._results: dict[int, Table] = {}
 
+    @property
+    def fixed(self) -> dict[int, int]:
+        """The findings and cutset states under which the latest message was made."""
+        return self._machine.fixed
+
     def step(
         self, event: Start | Message, progress: Callable[[int], None] | None = None
     ) -> Iterator[Message | Finished]:

@@ -22,13 +22,23 @@ def read_evidence(path: AnyPath, net: Network) -> dict[str, Finding]:
             return _read_uai(path, net)
         if kind not in (".json", ".yaml", ".yml"):
             raise QueryError("An evidence file's name must end in .json, .yaml, .yml or .evid.")
-        try:
-            given = (_parse_json if kind == ".json" else parse_yaml)(read_text(path))
-        except RecursionError:
-            raise QueryError("The file is nested too deeply to be evidence.") from None
+        given = _parse(path)
         if not isinstance(given, dict):
             raise QueryError('Expected a mapping from variables to states, as in {"smoke": "yes"}.')
         return findings_from(given, net)
+
+
+def read_plain(path: AnyPath) -> Any:
+    """Read the lists and mappings of a JSON or YAML file, with every name and number as text."""
+    with naming(path := as_path(path), QueryError):
+        return _parse(path)
+
+
+def _parse(path: Path) -> Any:
+    try:
+        return (_parse_json if extension(path) == ".json" else parse_yaml)(read_text(path))
+    except RecursionError:
+        raise QueryError("The file is nested too deeply.") from None
 
 
 def findings_from(given: dict[str, Any], net: Network) -> dict[str, Finding]:

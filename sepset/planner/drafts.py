@@ -66,7 +66,8 @@ class Draft(NamedTuple):
         looping = len(body.levels[0]) < tree.nodes - model.factors or any(body.loops())
         zeros = looping and (bool(task.inputs) or not model.values.all())
         stages = lower(
-            write_script(model, task, tree, self.rank, targets, body, cluster, zeros, readings), body
+            write_script(model, task, tree, self.rank, targets, body, cluster, zeros, readings),
+            body,
         )
         return Plan(
             *self, tree, body, cluster, stages,

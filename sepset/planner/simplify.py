@@ -24,6 +24,7 @@ class Reduction(NamedTuple):
     possible: bool = True  # false if the findings contradict the model's zeros
     unchanged: bool = False
     drops_ones: bool = True  # factors that are all ones lose their variables
+    anchors: tuple[int, ...] = ()  # each gets a table of ones, which keeps it in a tree's scopes
 
 
 def unchanged(model: Factors) -> Reduction:
@@ -64,7 +65,7 @@ def simplify(model: Factors, task: Task, *, shortcuts: bool = True) -> tuple[Red
 def reduce(model: Factors, reduction: Reduction, inputs: int) -> Factors:
     """The simpler model. The last `inputs` factors are placeholders."""
     if reduction.unchanged:
-        return model
+        return with_anchors(model, reduction.anchors, inputs)
     variables, factors = int(reduction.coding.home.max(initial=-1)) + 1, len(reduction.factors)
     new = Factors(
         variables, factors, ints(variables),
@@ -74,7 +75,27 @@ def reduce(model: Factors, reduction: Reduction, inputs: int) -> Factors:
     real = model.factors - inputs if reduction.drops_ones else 0
     restrict(model, reduction.coding, reduction.factors, real, new, _gather(model))
     scopes = Scopes(new.scopes.start, new.scopes.variables[: new.scopes.start[-1]])
-    return new._replace(scopes=scopes, values=new.values[: new.start[-1]])
+    new = new._replace(scopes=scopes, values=new.values[: new.start[-1]])
+    return with_anchors(new, reduction.anchors, inputs)
+
+
+def with_anchors(model: Factors, anchors: tuple[int, ...], inputs: int) -> Factors:
+    """Add a table of ones on each of these variables, just before the last `inputs` factors."""
+    if not anchors:
+        return model
+    at, sizes = model.factors - inputs, model.cards[list(anchors)]
+
+    def widened(start: Ints, lengths: Ints | list[int]) -> Ints:
+        return np.append(0, np.insert(np.diff(start), at, lengths).cumsum())
+
+    start, variables = model.scopes
+    return model._replace(
+        factors=model.factors + len(anchors),
+        scopes=Scopes(widened(start, [1] * len(anchors)), np.insert(variables, start[at], anchors)),
+        start=widened(model.start, sizes),
+        values=np.insert(model.values, model.start[at], np.ones(sizes.sum())),
+        child=np.insert(model.child, at, [-1] * len(anchors)),
+    )
 
 
 def reduced_ranks(coding: Coding, rank: Ints, variables: int) -> Ints:

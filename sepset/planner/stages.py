@@ -41,7 +41,7 @@ class Stage(NamedTuple):
 
 def write_script(
     model: Factors, task: Task, tree: Contraction, rank: Ints, targets: Ints, body: Loop,
-    cluster: Sequence[int] | None, skips_zeros: bool,
+    cluster: Sequence[int] | None, skips_zeros: bool, readings: Sequence[tuple[int, int]] = (),
 ) -> Script:  # fmt: skip
     """Decide how far the pass back goes. `model` has the tree's scopes."""
     left, right, ranks = [array.tolist() for array in tree.shape[1:]]
@@ -54,7 +54,7 @@ def write_script(
         wanted[leaves:] = [level == ranks[-1] for level in ranks[leaves:]]
     elif task.gives == "beliefs":
         edges = _belief_edges(model, tree, parent, body)
-        for variable, node in zip(targets.tolist(), edges[targets].tolist()):
+        for variable, node in [*zip(targets.tolist(), edges[targets].tolist()), *readings]:
             beliefs.setdefault(node, []).append(variable)
             while node and not wanted[node]:
                 wanted[node], node = True, parent[node]

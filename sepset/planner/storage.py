@@ -78,6 +78,7 @@ def dump_plan(plan: Plan) -> bytes:
         "possible": reduction.possible,
         "unchanged": reduction.unchanged,
         "drops_ones": reduction.drops_ones,
+        "anchors": reduction.anchors,
         "tree": [_pack(array) for array in tree.shape[1:]],
         "axes": _pack(scopes.variables[: scopes.start[tree.nodes]]),
         "body": plan.body,
@@ -98,7 +99,7 @@ def load_plan(data: bytes, source: str, original: Factors, names: Sequence[str])
     coding = unchanged(whole).coding._replace(
         home=_unpack(content["home"]), recode=_unpack(content["recode"])
     )
-    flags = [content[flag] for flag in ("possible", "unchanged", "drops_ones")]
+    flags = [content[flag] for flag in ("possible", "unchanged", "drops_ones", "anchors")]
     reduction = Reduction(coding, _unpack(content["factors"]), *flags)
     model = reduce(whole, reduction, len(task.inputs))
     rank = reduced_ranks(coding, task.ranks(whole.variables), model.variables)

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from sepset.queries.batch import Batcher
     from sepset.queries.decisions import Decider
     from sepset.queries.policies import Strategy
+    from sepset.queries.trace import Trace
+    from sepset.queries.trade_off import TradeOff
 
 PLANNED_QUERIES = ("marginals", "probability", "mpe", "map", "joint", "sample")
 
@@ -88,6 +90,12 @@ class Engine:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def start(self) -> None:
+        """Start Ray or the worker processes now, so that the first query does not wait for them."""
+        with self._lock:
+            if self.options.backend != "inline":
+                self._solver.runner.backend.start()
 
     def close(self) -> None:
         """End the actors and free the working memory. A later query starts them again."""
@@ -197,6 +205,31 @@ class Engine:
                 question = beliefs.joint_question(self._distinct(variables))
             return self._solver.special_plan(question, findings, ()).plan
 
+    def trade_off(self, evidence: Evidence | None = None) -> "list[TradeOff]":
+        """Forecasts for all marginals under each bound on the width, then on the separators."""
+        from sepset.queries.trade_off import trade_off
+
+        findings = self._findings(evidence)
+        with self._lock:
+            return trade_off(self._solver, findings)
+
+    def trace(
+        self, evidence: Evidence | None = None, query: str = "marginals",
+        variables: Iterable[str] | None = None,
+    ) -> "Trace":  # fmt: skip
+        """Run a query in this process, and record its clusters and messages. Print the result."""
+        from sepset.queries.trace import trace
+
+        findings = self._exact_findings("trace", evidence)
+        return trace(self.net, self.plan(evidence, query, variables), findings, self.options)
+
+    def cluster_beliefs(self, evidence: Evidence | None = None) -> dict[frozenset[str], Joint]:
+        """The posterior of each cluster of `plan(evidence).tree`, from its calibrated messages."""
+        from sepset.queries.calibration import cluster_beliefs
+
+        findings = self._exact_findings("cluster_beliefs", evidence)
+        return cluster_beliefs(self.net, self.plan(evidence), findings, self.options)
+
     def _findings(self, evidence: Evidence | None) -> Findings:
         findings = resolve_findings(self.net, evidence)
         for decision in self._decisions:
@@ -243,7 +276,7 @@ class Engine:
         return Explainer(self._solver, self.net, range(len(self.net.names)))
 
     @cached_property
-    def _seeds(self) -> np.random.Generator:
+    def _seeds(self) -> "np.random.Generator":
         return np.random.default_rng(self.options.seed)
 
     @cached_property

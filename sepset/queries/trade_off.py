@@ -1,0 +1,82 @@
+"""Time against memory: the forecast for each bound on the width, and on the separators."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+from sepset.errors import Refused
+from sepset.model import Findings
+from sepset.planner.drafts import draft
+from sepset.planner.methods.named import bounded_separators
+from sepset.planner.plan import Plan
+from sepset.planner.planning import fit_plan
+from sepset.planner.search import search
+from sepset.planner.task import Limits, Task
+from sepset.queries.methods import plan_by_method
+from sepset.queries.solver import Solver
+
+_ANY_MEMORY = 1 << 50  # bytes
+_MOST_SEARCH = 0.2  # seconds
+_FIRST_TRY_ONLY = 0.0  # as a time limit: conditioning tries no more once it is out of reach
+_OUT_OF_REACH = 1000  # times the time limit
+
+
+class TradeOff(NamedTuple):
+    """The forecast when the width, or a separator's number of variables, is at most `limit`."""
+
+    bound: Literal["width", "separator"]
+    limit: int
+    width: int
+    cutset: int  # how many variables
+    subproblems: int
+    predicted_seconds: float
+    peak_bytes: int
+
+
+def trade_off(solver: Solver, findings: Findings) -> list[TradeOff]:
+    """Each bound from the loosest down to 1, or to the first whose time is far out of reach."""
+    options = solver.runner.options
+    task = Task("beliefs", findings.hard, inputs=tuple([(v,) for v in sorted(findings.soft)]))
+    limits = solver.runner.limits()._replace(
+        memory=_ANY_MEMORY, width=None, clusters=None, most_effort=_MOST_SEARCH,
+        time_limit=_FIRST_TRY_ONLY,
+    )  # fmt: skip
+    simplified = draft(solver.model, solver.names, task)
+    tree = search(simplified.model, simplified.rank, 1 + simplified.back, limits)
+    arranged = simplified.arranged(tree)
+
+    def on_one_tree(limits: Limits) -> Plan:
+        return fit_plan(arranged, tree, limits)
+
+    def by_method(limits: Limits) -> Plan:
+        own = options._replace(cutset=None)
+        return plan_by_method(solver.model, solver.names, task, limits, own)
+
+    fit, widest = on_one_tree, int(tree.sizes.bag.max()) - 1
+    if options.method in ("vec", "alt-vec"):
+        fit, widest = by_method, by_method(limits._replace(width=len(solver.model.cards))).width
+    start, most_seconds = tree.sizes.scopes.start, _OUT_OF_REACH * options.time_limit
+    largest = int((start[1:] - start[:-1])[tree.shape.leaves :].max())
+    return [
+        *_rows("width", widest, lambda q: fit(limits._replace(width=q)), most_seconds),
+        *_rows(
+            "separator", largest, lambda s: bounded_separators(arranged, tree, limits, s),
+            most_seconds,
+        ),
+    ]  # fmt: skip
+
+
+def _rows(
+    bound: Literal["width", "separator"], loosest: int, plan_for: Callable[[int], Plan],
+    most_seconds: float,
+) -> Iterator[TradeOff]:  # fmt: skip
+    for limit in range(max(loosest, 1), 0, -1):
+        try:
+            plan = plan_for(limit)
+        except Refused:
+            return
+        yield TradeOff(
+            bound, limit, plan.width, len(plan.cutset), plan.subproblems, plan.predicted_seconds,
+            plan.peak_bytes,
+        )  # fmt: skip
+        if plan.predicted_seconds > most_seconds:
+            return
