@@ -205,13 +205,15 @@ class Engine:
                 question = beliefs.joint_question(self._distinct(variables))
             return self._solver.special_plan(question, findings, ()).plan
 
-    def trade_off(self, evidence: Evidence | None = None) -> "list[TradeOff]":
-        """Forecasts for all marginals under each bound on the width, then on the separators."""
+    def trade_off(
+        self, evidence: Evidence | None = None, separators: bool = True
+    ) -> "list[TradeOff]":
+        """Forecasts for all marginals under each bound on the width, then on the `separators`."""
         from sepset.queries.trade_off import trade_off
 
         findings = self._findings(evidence)
         with self._lock:
-            return trade_off(self._solver, findings)
+            return trade_off(self._solver, findings, separators)
 
     def trace(
         self, evidence: Evidence | None = None, query: str = "marginals",

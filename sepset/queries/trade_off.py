@@ -1,14 +1,16 @@
 """Time against memory: the forecast for each bound on the width, and on the separators."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 
 from sepset.errors import Refused
 from sepset.model import Findings
 from sepset.planner.drafts import draft
+from sepset.planner.methods.looping import condition_further
 from sepset.planner.methods.named import bounded_separators
 from sepset.planner.plan import Plan
-from sepset.planner.planning import fit_plan
+from sepset.planner.regions import TreeView
 from sepset.planner.search import search
 from sepset.planner.task import Limits, Task
 from sepset.queries.methods import plan_by_method
@@ -16,7 +18,6 @@ from sepset.queries.solver import Solver
 
 _ANY_MEMORY = 1 << 50  # bytes
 _MOST_SEARCH = 0.2  # seconds
-_FIRST_TRY_ONLY = 0.0  # as a time limit: conditioning tries no more once it is out of reach
 _OUT_OF_REACH = 1000  # times the time limit
 
 
@@ -32,20 +33,20 @@ class TradeOff(NamedTuple):
     peak_bytes: int
 
 
-def trade_off(solver: Solver, findings: Findings) -> list[TradeOff]:
+def trade_off(solver: Solver, findings: Findings, separators: bool) -> list[TradeOff]:
     """Each bound from the loosest down to 1, or to the first whose time is far out of reach."""
     options = solver.runner.options
     task = Task("beliefs", findings.hard, inputs=tuple([(v,) for v in sorted(findings.soft)]))
     limits = solver.runner.limits()._replace(
-        memory=_ANY_MEMORY, width=None, clusters=None, most_effort=_MOST_SEARCH,
-        time_limit=_FIRST_TRY_ONLY,
-    )  # fmt: skip
+        memory=_ANY_MEMORY, width=None, clusters=None, most_effort=_MOST_SEARCH
+    )
     simplified = draft(solver.model, solver.names, task)
     tree = search(simplified.model, simplified.rank, 1 + simplified.back, limits)
     arranged = simplified.arranged(tree)
+    view = TreeView(arranged.model, tree)
 
     def on_one_tree(limits: Limits) -> Plan:
-        return fit_plan(arranged, tree, limits)
+        return condition_further(arranged, tree, view, limits, ())
 
     def by_method(limits: Limits) -> Plan:
         own = options._replace(cutset=None)
@@ -56,13 +57,11 @@ def trade_off(solver: Solver, findings: Findings) -> list[TradeOff]:
         fit, widest = by_method, by_method(limits._replace(width=len(solver.model.cards))).width
     start, most_seconds = tree.sizes.scopes.start, _OUT_OF_REACH * options.time_limit
     largest = int((start[1:] - start[:-1])[tree.shape.leaves :].max())
-    return [
-        *_rows("width", widest, lambda q: fit(limits._replace(width=q)), most_seconds),
-        *_rows(
-            "separator", largest, lambda s: bounded_separators(arranged, tree, limits, s),
-            most_seconds,
-        ),
-    ]  # fmt: skip
+    rows = list(_rows("width", widest, lambda q: fit(limits._replace(width=q)), most_seconds))
+    if separators:
+        bounded = partial(bounded_separators, arranged, tree, view, limits)
+        rows += _rows("separator", largest, bounded, most_seconds)
+    return rows
 
 
 def _rows(
