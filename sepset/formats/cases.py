@@ -53,13 +53,18 @@ class CaseFile:
 
     def chunks(self, size: int) -> Iterator[Chunk]:
         """A row of empty cells is a case with no findings, unless every case has a label."""
-        cases, labelled = self._cases(), None
+        cases, labelled, noted = self._cases(), None, len(self.header) == 1
         while numbered := list(islice(cases, size)):
             if labelled is None:
                 filled = [row for _, row in numbered if any(row)]
                 labelled = filled and any(all(row[at] for row in filled) for at in self._others)
             if labelled:
                 numbered = [pair for pair in numbered if any(pair[1])]
+            elif not noted and (empty := [line for line, row in numbered if not any(row)]):
+                noted = True
+                note(
+                    f"Rows of empty cells, as on line {empty[0]}, count as cases with no findings."
+                )
             if numbered:
                 lines, rows = zip(*numbered)
                 yield Chunk(list(zip(*rows)), list(lines), self._share())

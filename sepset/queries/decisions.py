@@ -34,7 +34,7 @@ _BYTES_PER_ENTRY = (
 )
 _REMEMBERED_PATTERNS = 16  # of which variables have findings
 # These describe one plan for the whole model, and here each decision has a plan of its own.
-_UNFIT_OPTIONS = ("order", "cutset", "decomposition", "plan", "checkpoint")
+_UNFIT_OPTIONS = ("order", "cutset", "decomposition", "plan")
 
 
 class Step(NamedTuple):

@@ -1,7 +1,6 @@
 import csv
 import gzip
 import io
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -237,8 +236,9 @@ def test_a_stream_of_chunks_is_whole_or_absent(tmp_path, monkeypatch):
     header, body = CLEAN.split("\n", 1)
     source.write_bytes(gzip.compress(f"{header}\n{body * 20}".encode()))
     engine = sepset.Engine(ASIA)
-    with warnings.catch_warnings(action="error"):
+    with pytest.warns(sepset.FormatWarning, match="line 3") as notes:
         assert engine.batch_csv(source, target, ["lung"]) == 60
+    assert len(notes) == 1
     right = np.tile(expected(ASIA, FINDINGS, ["lung"]), (20, 1))
     source.write_bytes(gzip.compress(f"{header}\n{body * 20}bad,,\n".encode()))
     with pytest.raises(sepset.QueryError, match="line 62"):
