@@ -85,7 +85,7 @@ class SharedPlans:
         known = min((sample >= 0).sum() / sample.shape[1] / max(drafted.model.variables, 1), 1)
         floor = _STEP_SECONDS * tree.nodes
         sliced = floor * max(tree.seconds / floor, 1) ** (1 - known)
-        effort = min(_INVESTED * work.rows * (sliced - floor), _MOST_EFFORT)
+        effort = min(_INVESTED * min(work.rows * (sliced - floor), limits.time_limit), _MOST_EFFORT)
         if effort > solver.planning_seconds:
             patient = limits._replace(effort=effort, most_effort=effort)
             tree = search(drafted.model, drafted.rank, 1, patient)
@@ -113,6 +113,9 @@ class CaseRun:
         self._forecast = plan.predicted_seconds if plan else math.inf  # for a row with no findings
         self._pace = self._forecast  # seconds a row
         self._done, self._busy = 0, 0.0
+        if plan:
+            steps = work.rows * (plan.contraction.nodes - plan.model.factors)
+            self._check_time(steps * _STEP_SECONDS / self._solver.runner.limits().workers)
 
     def solve(self, codes: Ints, show: Callable[[float], None] | None) -> Floats:
         """A row for each case: the targets' posteriors, and then log10 of P(e)."""
@@ -163,14 +166,16 @@ class CaseRun:
             options = self._solver.runner.options
             if self._pace > 3 * self._own_seconds and not (options.is_named_method or options.plan):
                 self._translation, self._forecast, self._pace = None, math.inf, self._own_seconds
-        # The first rows also pay for starting the workers.
-        pace = 0.0 if is_first else min(self._pace, self._busy / self._done)
-        spent, limit = perf_counter() - self._started, self._solver.runner.options.time_limit
-        if left * pace + spent * (not is_first) > limit:
+        if not is_first:  # the first rows also pay for starting the workers
+            pace = min(self._pace, self._busy / self._done)
+            self._check_time(perf_counter() - self._started + left * pace)
+
+    def _check_time(self, seconds: float) -> None:
+        if seconds > (limit := self._solver.runner.options.time_limit):
             raise Refused(
-                f"These cases are forecast to take {seconds_text(spent + left * pace)}, which "
-                f"passes the time limit of {seconds_text(limit)}. What would help: a higher "
-                "time_limit, more workers, fewer cases or fewer variables."
+                f"These cases are forecast to take at least {seconds_text(seconds)}, which passes "
+                f"the time limit of {seconds_text(limit)}. What would help: a higher time_limit, "
+                "more workers, fewer cases or fewer variables."
             )
 
 

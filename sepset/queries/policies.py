@@ -31,7 +31,7 @@ class Rule(Mapping[tuple[str, ...], str]):
 
         A variable goes, the earliest first, if some choice is best whatever its state.
         """
-        matters = []
+        matters: list[Variable] = []
         for variable in seen:
             common = best.all(len(matters))
             if common.any(-1).all():

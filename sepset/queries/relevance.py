@@ -79,7 +79,7 @@ class Timeline:
 
 def _downwards(net: InfluenceDiagram, factor_of: dict[int, Factor]) -> list[Factor]:
     """The factors with parents before children, the links inside noisy nodes included."""
-    factors, named = [], len(net.names)
+    factors, named = list[Factor](), len(net.names)
     for variable in net.order:
         if variable in factor_of:
             links = [factor_of[variable]]

@@ -153,10 +153,12 @@ def test_every_case_of_a_diagram_needs_its_decisions():
 
 def test_the_time_limit_covers_the_whole_batch(monkeypatch):
     monkeypatch.setattr(case_runs, "_SECONDS_AT_ONCE", 0.01)
-    net = families.grid(rows=12, columns=12)
-    cases = pd.DataFrame({net.names[0]: pd.Categorical(["0"]).repeat(2_000_000)})
-    with pytest.raises(sepset.Refused, match="These cases are forecast"):
-        sepset.Engine(net, time_limit=5).batch(cases, [net.names[1]])
+    # The first is refused by its count of steps, and the second by the pace of its first rows.
+    for net, limit in (ASIA, 1e-4), (families.grid(rows=17, columns=17), 1):
+        name, states = net.variables[net.names[0]]
+        cases = pd.DataFrame({name: pd.Categorical(states).repeat(4000)})
+        with pytest.raises(sepset.Refused, match="These cases are forecast"):
+            sepset.Engine(net, time_limit=limit, workers=1).batch(cases, [net.names[1]])
 
 
 @pytest.mark.parametrize(

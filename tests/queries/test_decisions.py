@@ -22,9 +22,9 @@ def check(engine, net, evidence=None):
 
 @pytest.mark.parametrize("options", [{}, {"width": 1}, {"clusters": 2}, {"method": "be"}], ids=str)
 def test_random_diagrams_match_enumeration(options):
-    for seed in range(40 if options else 200):
-        net = random_diagram(seed)
-        check(sepset.Engine(net, **options), net)
+    nets = map(random_diagram, range(40 if options else 200))
+    cutsets = [check(sepset.Engine(net, **options), net).plan.cutset for net in nets]
+    assert any(cutsets) == ("width" in options)
 
 
 def test_evidence_matches_enumeration_or_is_refused_for_a_cause():
@@ -46,7 +46,7 @@ def test_evidence_matches_enumeration_or_is_refused_for_a_cause():
 
 
 def test_the_process_backend_agrees():
-    net = random_diagram(7, 10)
+    net = random_diagram(9, 10)
     with sepset.Engine(net, backend="process", workers=2, width=1) as engine:
         assert check(engine, net).run.backend == "process"
 
