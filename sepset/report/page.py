@@ -32,7 +32,8 @@ def write_report(
     with Engine(net, **engine_options) as engine:
         deciding = _has_open_decisions(net, evidence)
         result = engine.meu(evidence) if deciding else _posteriors(engine, evidence)
-        curve = _by_width(engine, evidence) if result.exact and not deciding else []
+        has_curve = result.exact and not deciding
+        curve = engine.trade_off(evidence, separators=False) if has_curve else []
     posteriors = result if isinstance(result, Marginals) else None
     priors, why_no_priors = None, None
     if evidence and posteriors is not None:
@@ -90,10 +91,6 @@ def _priors(
     limit: dict[str, Any] = {"time_limit": min(seconds, engine.options.time_limit)}
     with Engine(net, **{**options, **_OF_ONE_QUERY, **limit}) as unconditional:
         return unconditional.marginals(decided)
-
-
-def _by_width(engine: Engine, evidence: Evidence | None) -> list[TradeOff]:
-    return [row for row in engine.trade_off(evidence) if row.bound == "width"]
 
 
 def _plot(curve: list[TradeOff]) -> str:

@@ -98,7 +98,7 @@ def _draw(axes: Any, panel: Panel, styles: Mapping[str, Any]) -> None:
             xs = [x + 0.6 * ((place + 0.5) / len(panel.series) - 0.5) for x in xs]
             style = {**style, "linestyle": "none"}
         spread = [below, above] if any(below + above) else None
-        axes.errorbar(xs, middles, spread, capsize=2, **style)
+        axes.errorbar(xs, middles, spread, capsize=2, clip_on=False, **style)
     every = [(x, y) for points in panel.series.values() for x in points for y in points[x]]
     _scale(axes, "x", panel.x, [x for x, _ in every])
     _scale(axes, "y", panel.y, [y for _, y in every])
@@ -138,6 +138,8 @@ def _is_roomy(places: Any) -> bool:
 
 def _powers(base: int, low: float, high: float) -> FixedLocator:
     first, last = math.floor(math.log(low, base)), math.ceil(math.log(high, base))
+    if base == 10 and high < 300 * low:  # too few powers would fall within the axis
+        return FixedLocator([n * 10.0**power for power in range(first, last + 1) for n in (1, 3)])
     step = math.ceil((last - first) / 5)
     return FixedLocator([float(base) ** power for power in range(first, last + 1, step)])
 

@@ -14,6 +14,7 @@ import traceback
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from importlib import import_module
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -21,12 +22,18 @@ from typing import Any
 import psutil
 
 from sepset.errors import QueryError, Refused, SepsetError
-from sepset.model.families import chain
+from sepset.model.families import grid
 from sepset.native import load_kernels
 from sepset.queries.engine import Engine
 from sepset.sweep.job import ORDER_FILE, build_model
 from sepset.sweep.outcomes import Outcome, outcome_of, unanswered
 from sepset.sweep.processes import end_all
+
+_NEEDED_BY = {
+    "meu": ["sepset.queries.decisions"],
+    "sample": ["pandas"],
+    "batch_csv": ["sepset.queries.batch"],
+}
 
 
 def main(folder: Path) -> None:
@@ -84,11 +91,13 @@ def _run(folder: Path, stack: ExitStack, pause: Callable[[str], None]) -> Outcom
 
 def _load_modules(query: str, options: dict[str, Any]) -> None:
     """Ask about a tiny model first, so that no time goes to imports or to linking kernels."""
-    alike = {name: options[name] for name in ("method", "width", "samples") if name in options}
-    with suppress(SepsetError), Engine(chain(variables=3), "inline", **alike) as engine:
-        getattr(engine, query if query in ("probability", "mpe") else "marginals")({"x0": "0"})
-        if query in ("sample", "batch"):
-            engine.sample(1)
+    alike = {name: options[name] for name in ("method", "ibound") if name in options}
+    net = grid(rows=3, columns=3)
+    for extra in ({"clusters": 2}, {"width": 1}, {"width": 1, **alike}):
+        with suppress(SepsetError), Engine(net, "inline", **extra) as engine:
+            getattr(engine, query if query in ("probability", "mpe") else "marginals")()
+    for module in ("numpy.random", *_NEEDED_BY.get(query, ())):
+        import_module(module)
 
 
 def _read_table(path: Path) -> Any:
