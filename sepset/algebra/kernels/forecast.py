@@ -9,6 +9,7 @@ from sepset.native import Floats, Ints, entry, kernel
 STEP_SECONDS = 6e-8
 PRODUCT_SECONDS = 8e-11
 ENTRY_SECONDS = 3.5e-10  # for each entry read or written
+_REWEIGH_SECONDS = 5e-9  # for each entry of a power or an update
 _BLAS_PRODUCT_SECONDS = 2.5e-11
 _BLAS_ENTRY_SECONDS = 1e-9
 
@@ -46,6 +47,11 @@ def forecast(
         elif code[at] == op.END:
             variable = open_loops[depth - 1]
             marks[variable], turns, depth = 0, turns / cards[variable], depth - 1
+        elif code[at] == op.POWER or code[at] == op.UPDATE:
+            sizes[1] = 1.0
+            _mark(shapes, shape[code[at + 1]], marks, 1)
+            _collect(cards, shapes, shape[code[at + 1]], marks, sizes)
+            figures[SECONDS] += turns * sizes[1] * _REWEIGH_SECONDS
         elif code[at] == op.STEP:
             for held_by in range(8):
                 sizes[held_by] = 1.0

@@ -124,7 +124,7 @@ def place(
     _find_lifetimes(code, length, sources, layout)
     for at in range(length):
         kind, table = code[at * WORDS], code[at * WORDS + 1]
-        writes = kind == op.STEP or kind == op.CLEAR
+        writes = kind == op.STEP or kind == op.CLEAR or kind == op.POWER
         writes = writes or (kind == op.RECEIVE and not code[at * WORDS + 4] & op.CHOICES)
         if writes and layout.start[table] < 0:
             layout.start[table] = _take(layout, layout.size[table])

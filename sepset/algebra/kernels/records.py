@@ -19,8 +19,11 @@ SELECT = 7  # move draws to this assignment, by its weight in a; argument: 2 * l
 BELIEF = 8  # read a as the belief of the argument, a variable
 TOTAL = 9  # read a as the total weight
 PASS = 10  # no work: hands the choices of a separator from the writer of out to the reader of a
-SEND = 11  # pause, for a to be sent; argument: 2 * port + CHOICES
-RECEIVE = 12  # pause, for out to be filled; argument as for SEND
+POWER = 11  # out = a to a power; the argument is a ratio, numerator * 2**32 + denominator
+UPDATE = 12  # out = a normalised, damped by the ratio; b, once cleared, keeps the largest change
+STOP = 13  # make this the innermost loop's last turn if a <= b; out only names the cluster
+SEND = 14  # pause, for a to be sent; argument: 2 * port + CHOICES
+RECEIVE = 15  # pause, for out to be filled; argument as for SEND
 
 MAXIMISE = 1
 ACCUMULATE = 2

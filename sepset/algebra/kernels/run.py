@@ -7,6 +7,7 @@ from sepset.algebra.kernels import records as op
 from sepset.algebra.kernels.barren import Pruning, drop_barren
 from sepset.algebra.kernels.choose import choose, record_turn, select
 from sepset.algebra.kernels.records import WORDS, Draws, Nest, Tables
+from sepset.algebra.kernels.reweigh import is_within, power, ratio_of, update
 from sepset.algebra.kernels.scaling import is_zero, log_at
 from sepset.algebra.kernels.step import clear, step
 from sepset.native import Floats, Ints, Registers, entry, kernel, registers
@@ -73,7 +74,7 @@ def _mark_needed(program: Program, rows: Rows) -> None:
     for at in range(program.length - 1, -1, -1):
         kind, out = program.code[at * WORDS], program.code[at * WORDS + 1]
         a, b = program.code[at * WORDS + 2], program.code[at * WORDS + 3]
-        if kind == op.STEP or kind == op.CLEAR:
+        if kind == op.STEP or kind == op.CLEAR or kind == op.POWER:
             runs = program.needed[out] > 0
         elif kind == op.SKIP_ZERO:
             runs = program.needed[a] > 0
@@ -211,6 +212,13 @@ def _run_row(
                 return op.BREATHER
         elif kind == op.BELIEF:
             _read_belief(tables, rows, cursor, a, argument)
+        elif kind == op.UPDATE:
+            update(tables, out, a, b, ratio_of(argument))
+        elif kind == op.POWER:
+            power(tables, out, a, ratio_of(argument))
+        elif kind == op.STOP:
+            if is_within(tables, a, b):
+                loops.stop[cursor.depth - 1] = 0
         elif kind == op.CLEAR:
             clear(tables, out)
         elif kind == op.LOOP or kind == op.END or kind == op.SKIP_ZERO:
