@@ -1,0 +1,1 @@
+"""Approximations, and the search for an MPE. Each writes tapes for the one algebra."""
