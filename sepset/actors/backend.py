@@ -3,7 +3,7 @@
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -42,12 +42,9 @@ class Backend:
         self._name, self._workers, self._address, self._memory = name, workers, address, memory
         self._crew: Crew | None = None
         self._schedules: dict[Plan, Schedule] = {}  # the one that ran last comes last
-        self._endings = ExitStack()
-        self._crew_ending = self._endings.enter_context(ExitStack())
-        self._close = weakref.finalize(self, self._endings.close)
+        self._crew_ending = ExitStack()
+        self._close = weakref.finalize(self, self._crew_ending.close)
         self._checkpoint = None if checkpoint is None else _open_checkpoint(checkpoint)
-        if self._checkpoint:
-            self._endings.callback(self._checkpoint.flush)
 
     def limits(self, limits: Limits) -> Limits:
         """Add what the planner must know of these workers. Only a running cluster is contacted."""
@@ -106,10 +103,9 @@ class Backend:
             self._crew = None
             raise
         finally:
-            if checkpoint:
-                checkpoint.end(job.ledger, job.is_finished)
-            if self._crew is None:
-                self._crew_ending.close()
+            with self._crew_ending if self._crew is None else nullcontext():
+                if checkpoint:
+                    checkpoint.end(job.ledger, job.is_finished)
         return job.result(), counts
 
     def _run_each_row(

@@ -5,8 +5,10 @@ of each run under a hash of its plan and request. The same query asks for the sa
 finds the finished ones finished.
 """
 
+import os
 from collections.abc import Sequence
 from hashlib import sha256
+from math import inf
 from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
@@ -27,6 +29,7 @@ VERSION = 1
 _KIND = "sepset checkpoint"
 _INTERVAL = 0.8  # seconds between writes, unless that would cost more than this share of the time:
 _WRITING_SHARE = 0.1
+_FREE_SECONDS = 0.5  # of writing, that no one will miss
 _FINISHED_BYTES = 16 << 20  # beyond this, the oldest finished runs are forgotten
 
 
@@ -44,18 +47,21 @@ class Checkpoint:
         self._runs: dict[bytes, _Entry] = {}
         self._awaited: set[bytes] = set()  # runs that were unfinished and have not been asked for
         self._is_ours = False  # this engine began the file, or has asked for something in it
+        self._has_planned = False  # it has taken a plan from the file
         self._hashes: WeakKeyDictionary[Plan, tuple[bytes, bytes]] = WeakKeyDictionary()
         self._key, self._ledger = b"", Ledger()
         self._is_saved = True
-        self._written = self._cost = 0.0
+        self._opened, self._written, self._cost, self._spent = monotonic(), -inf, 0.0, 0.0
 
     def plan(self, model: Factors, names: Sequence[str], task: Task, limits: Limits) -> Plan | None:
         key = _plan_key(model, task)
         self._read()
         if key not in self._plans:
-            if all(entry.plan != key for entry in self._runs.values()):
+            # A query may plan ahead of its runs, so only its first plan must be known.
+            if not self._has_planned and all(entry.plan != key for entry in self._runs.values()):
                 self._allow_new(key)
             return None
+        self._has_planned = True
         draft, tree, body, cluster = load_plan(self._plans[key], self._path, model, names)
         # The loops must stay as they are, so more workers than the memory allows stay idle.
         for workers in range(limits.machine_workers, 0, -1):
@@ -103,7 +109,8 @@ class Checkpoint:
         self._take(ledger)
         self._enter(finished)
         self._key, self._ledger = b"", Ledger()
-        if not finished or monotonic() - self._written > self._cost / _WRITING_SHARE:
+        allowed = _FREE_SECONDS + _WRITING_SHARE * (monotonic() - self._opened)
+        if not finished or self._spent < allowed:  # a query may make thousands of short runs
             self.flush()
 
     def flush(self) -> None:
@@ -118,6 +125,7 @@ class Checkpoint:
             file.write(seal(_KIND, VERSION, content))
         self._is_saved, self._written = True, monotonic()
         self._cost = self._written - started
+        self._spent += self._cost
 
     def _take(self, ledger: Ledger) -> None:
         self._is_saved = self._is_saved and ledger is self._ledger
@@ -147,6 +155,11 @@ class Checkpoint:
             data = Path(self._path).read_bytes()
         except FileNotFoundError:
             data = b""
+            if not os.access(Path(self._path).parent, os.W_OK):
+                raise StoredFileError(
+                    f"The checkpoint {self._path} cannot be written: its folder is missing or "
+                    "read-only."
+                ) from None
         except OSError as error:
             raise StoredFileError(f"Cannot read {self._path}: {error.strerror}.") from None
         if data:

@@ -243,13 +243,16 @@ class Coordinator:
             self._message_bytes += sum(array.nbytes for array in arrays)
 
     def _strike(self, winner: Team) -> None:
-        """Stop the teams whose ranges can no longer be accepted."""
+        """Stop the teams whose ranges can no longer be accepted, and drop their silent hosts."""
         backlog, span = winner.backlog, (winner.first, winner.stop)
         backlog.strike(*span)
         for team in dict.fromkeys(self._teams.values()) if self._rivalled else ():
             is_rival = team is not winner and team.backlog is backlog
             if is_rival and ranges.overlaps(span, team.first, team.stop):
                 self._give_up(team)
+                for host, heard in team.heard.items():
+                    if self._now - heard > 2 * (_LATE_SECONDS + self._beat):
+                        self._lose(host, "")
         if self._job.ledger.finished[-1:] == (backlog.stage,):
             backlog.todo = ()
             del self._backlogs[backlog.stage]
@@ -269,8 +272,9 @@ class Coordinator:
         if backlog.is_divisible(team.first, team.stop):
             if spent > 3 * (length * team.pace + overhead) + _LATE_SECONDS:
                 backlog.put_back(team.first, team.stop)
-                team.pace = 4 * spent / length
+                team.pace, heard = 4 * spent / length, team.heard
                 self._assign(team)
+                team.heard.update(heard)  # a new order is no sign of life
             return
         # Unless another range has been quicker, only another node gives cause for hope.
         hopeful = backlog.pace is not None or self._job.schedule.limits.machines > 1

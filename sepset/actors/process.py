@@ -10,13 +10,14 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from sepset.actors.channel import Channel
-from sepset.actors.coordinator import SILENCE_SECONDS
 from sepset.actors.protocol import Lost, Release, Run
 from sepset.actors.transport import Transport
 from sepset.actors.wire import Malformed
 from sepset.errors import ClusterError
 from sepset.hardware import total_memory
 from sepset.native.library import child_environment
+
+_SENDING_SECONDS = 4
 
 
 class _Worker(NamedTuple):
@@ -48,7 +49,7 @@ class ProcessTransport(Transport):
             raise ClusterError("The process backend needs Linux or macOS. Use inline or ray.")
         ours, theirs = socket.socketpair()
         # A worker that has stopped reading must not hold up the coordinator.
-        patience = struct.pack("ll", int(SILENCE_SECONDS), 0)
+        patience = struct.pack("ll", _SENDING_SECONDS, 0)
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, patience)
         arguments = number, theirs.fileno(), os.getpid(), total_memory()
         with theirs:

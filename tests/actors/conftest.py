@@ -1,10 +1,10 @@
 import pytest
 
+from sepset.actors import ray_session
 
-@pytest.fixture(scope="session")
+
+@pytest.fixture(scope="module")
 def embedded_ray():
-    """One embedded Ray for all the tests that need no cluster of their own."""
-    from sepset.actors import ray_session
-
-    with ray_session():
-        yield
+    """Only for a module: while Ray is up, every engine's `auto` backend would choose it."""
+    with ray_session() as address:
+        yield address

@@ -1,0 +1,65 @@
+"""A job of any length whose answer has a closed form, and ways to meddle with a run."""
+
+from itertools import combinations
+
+import numpy as np
+
+import sepset
+
+_COUPLING = 0.02
+
+
+def fields(size):
+    return np.linspace(-0.5, 0.8, size)
+
+
+def magnet(size):
+    """Every pair of binary variables is coupled alike, so the treewidth is `size - 1`."""
+    names = [f"x{n}" for n in range(size)]
+    pair = np.exp(_COUPLING * np.array([[0.0, 0.0], [0.0, 1.0]]))
+    factors = [([name], np.exp([0.0, field])) for name, field in zip(names, fields(size))]
+    factors += [(list(names), pair) for names in combinations(names, 2)]
+    return sepset.MarkovNetwork(dict.fromkeys(names, 2), factors)
+
+
+def _weight(odds, already):
+    """The weight depends on how many are on: a sum over the coefficients of a polynomial."""
+    by_count = np.poly(-odds)
+    on = np.arange(len(by_count)) + already
+    return by_count @ np.exp(_COUPLING * on * (on - 1) / 2)
+
+
+def check_magnet(beliefs, size):
+    odds = np.exp(fields(size))
+    total = _weight(odds, 0)
+    expected = [odds[n] * _weight(np.delete(odds, n), 1) / total for n in range(size)]
+    found = [np.asarray(beliefs[f"x{n}"])[1] for n in range(size)]
+    np.testing.assert_allclose(found, expected, rtol=1e-9)
+    np.testing.assert_allclose(beliefs.log10_pe, np.log10(total), rtol=1e-10)
+
+
+def backend_of(engine):
+    return engine._solver.runner.backend
+
+
+def transport_of(engine):
+    return backend_of(engine)._crew.transport
+
+
+def meddle(engine, act, after=1):
+    """Call `act(host)` once, just as that host is sent its range number `after` of a loop.
+
+    If it returns False, it is called again for another host.
+    """
+    transport, sent = backend_of(engine)._working_crew().transport, []
+    send = transport.send
+
+    def sending(host, order):
+        if getattr(order, "stop", 0) > 1:
+            sent.append(host)
+            if sent.count(host) == after and "acted" not in sent and act(host) is not False:
+                sent.append("acted")
+        send(host, order)
+
+    transport.send = sending
+    return sent

@@ -1,0 +1,118 @@
+"""Every query on every transport, against enumeration."""
+
+import json
+
+import numpy as np
+import pandas
+import pytest
+
+import sepset
+from sepset.actors.backend import Backend
+from sepset.actors.protocol import Run
+from tests import brute
+from tests.actors.models import transport_of
+from tests.core.test_queries import check_samples, check_sensitivity, possible_models
+from tests.queries.diagrams import random_diagram
+from tests.queries.test_decisions import check as check_meu
+from tests.shared import CORPUS, EXAMPLES, needs_shared
+
+OPTIONS = [{}, {"clusters": "cliques"}, {"width": 1}, {"width": 1, "clusters": 2}]
+each_way = pytest.mark.parametrize("options", OPTIONS, ids=str)
+
+
+@pytest.fixture(scope="module", params=["inline", "process", "ray"])
+def engine_for(request):
+    """Its engines share their hosts, which spares starting them for each model."""
+    if request.param == "ray":
+        request.getfixturevalue("embedded_ray")
+    backend = Backend(request.param, 2)
+
+    def make(net, **options):
+        engine = sepset.Engine(net, backend=request.param, workers=2, **options)
+        engine._solver.runner._backend = backend
+        return engine
+
+    yield make
+    backend.close()
+
+
+@each_way
+def test_every_query(engine_for, options):
+    first = 5 * OPTIONS.index(options)
+    for seed in range(first, first + 5):
+        net, evidence = brute.random_model(seed)
+        brute.check_engine(engine_for(net, **options), net, evidence)
+    for rng, net, evidence, logs in possible_models(range(first, first + 4, 3), 7):
+        engine, axes = engine_for(net, **options), rng.permutation(7)[:3].tolist()
+        names = [net.names[axis] for axis in axes]
+        found = np.asarray(engine.joint(names, evidence))
+        np.testing.assert_allclose(found, brute.posterior(logs, axes), atol=1e-12)
+        best = brute.log10_of(net, logs, engine.map(names, evidence).assignment)
+        assert best == pytest.approx(brute.log_sum(logs, axes).max() / np.log(10), abs=1e-9)
+        ranked = np.sort(logs[logs > -np.inf])[::-1][:3] / np.log(10)
+        np.testing.assert_allclose([e.log10 for e in engine.k_best(3, evidence)], ranked, atol=1e-9)
+        check_samples(net, logs, engine.sample(5000, evidence))
+        check_sensitivity(engine, rng, net, evidence)
+
+
+@each_way
+def test_meu(engine_for, options):
+    net = random_diagram(OPTIONS.index(options))
+    check_meu(engine_for(net, **options), net)
+
+
+@each_way
+def test_batch(engine_for, options):
+    net, rng = sepset.read(EXAMPLES / "asia.bif"), np.random.default_rng(0)
+    distinct = [brute.random_evidence(rng, net) for _ in range(5)] + [
+        {"tub": "yes", "either": "no"}
+    ]
+    picks = np.arange(6 if options else 6000) % 6
+    found = engine_for(net, **options).batch(pandas.DataFrame([distinct[n] for n in picks]))
+    for number, evidence in enumerate(distinct):
+        logs, rows = brute.log_joint(net, evidence), found[picks == number]
+        np.testing.assert_allclose(rows["log10_pe"], brute.log10_pe(logs), atol=1e-9)
+        if logs.max() > -np.inf:
+            expected = brute.posterior(logs, [net.index["lung"]])[0]
+            np.testing.assert_allclose(rows["lung=yes"], expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("clusters", [2, 3, "cliques"])
+def test_each_edge_carries_two_messages(engine_for, clusters):
+    net = sepset.read(EXAMPLES / "asia.bif")
+    beliefs = engine_for(net, clusters=clusters).marginals()
+    count = beliefs.plan.clusters
+    assert count == (len(beliefs.plan.tree) if clusters == "cliques" else clusters)
+    assert (beliefs.run.actors, beliefs.run.messages) == (count, 2 * (count - 1))
+    assert beliefs.run.message_bytes >= 16 * beliefs.run.messages
+
+
+def test_large_messages_cross_in_both_directions(engine_for):
+    names, rng = [f"x{n}" for n in range(20)], np.random.default_rng(0)
+    factors = [([*names[:16], own], rng.random([2] * 17)) for own in names[16:]]
+    net = sepset.MarkovNetwork(dict.fromkeys(names, 2), factors)
+    beliefs, logs = engine_for(net, clusters="cliques").marginals(), brute.log_joint(net)
+    for axis in (0, 9, 18):
+        np.testing.assert_allclose(np.asarray(beliefs[f"x{axis}"]), brute.posterior(logs, [axis]))
+    assert beliefs.run.message_bytes > 1 << 19
+
+
+def test_hosts_stay_warm_across_plans(engine_for):
+    engine = engine_for(sepset.read(EXAMPLES / "asia.bif"), clusters=2)
+    engine.marginals(), engine.mpe()
+    transport, sent = transport_of(engine), []
+    hosts, send = dict(transport.hosts), transport.send
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(transport, "send", lambda h, mail: (sent.append(mail), send(h, mail)))
+        engine.marginals(), engine.mpe()
+    assert [mail.contents for mail in sent if isinstance(mail, Run)] == [None] * 4
+    assert transport.hosts == hosts
+
+
+@needs_shared
+def test_munin_on_two_clusters_with_a_cutset(engine_for):
+    known = json.loads((CORPUS / "answers/munin.1.json").read_text())
+    engine = engine_for(sepset.read(CORPUS / "bnlearn/munin.bif.gz"), clusters=2, width=6)
+    beliefs = engine.marginals(known["evidence"])
+    for name, expected in known["marginals"].items():
+        np.testing.assert_allclose(np.asarray(beliefs[name]), expected, atol=known["tolerance"])

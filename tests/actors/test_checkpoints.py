@@ -1,0 +1,184 @@
+import signal
+from functools import partial
+
+import msgpack
+import numpy as np
+import pytest
+
+import sepset
+from sepset.actors import checkpoint
+from sepset.actors.jobs import Job
+from sepset.model import families
+from sepset.planner import placement
+from tests import brute
+from tests.actors.models import check_magnet, magnet
+from tests.actors.programs import program, until
+from tests.core.test_queries import check_sensitivity, possible_models
+from tests.queries.diagrams import random_diagram
+from tests.queries.test_decisions import check as check_meu
+from tests.shared import EXAMPLES
+
+
+def interrupted(query, after):
+    """Run a query, with Ctrl-C once so many ranges are in the ledger. Returns whether it came."""
+    accept, seen = Job.accept, []
+
+    def accepting(*arguments):
+        seen.append(accept(*arguments))
+        if len(seen) == after:
+            raise KeyboardInterrupt
+        return seen[-1]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Job, "accept", accepting)
+        try:
+            query()
+        except KeyboardInterrupt:
+            return True
+    return False
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run.checkpoint"
+
+
+def test_a_killed_run_resumes_on_another_backend(path):
+    text = f"""
+from sepset.actors import checkpoint, crew
+checkpoint._INTERVAL, checkpoint._WRITING_SHARE, crew.TICK_SECONDS = 0, 1e9, 0
+engine = sepset.Engine(magnet(24), workers=2, width=16, checkpoint={str(path)!r})
+flush = checkpoint.Checkpoint.flush
+def flushing(self):
+    flush(self)
+    if self._ledger.partials:
+        print("saved"), input()
+checkpoint.Checkpoint.flush = flushing
+engine.marginals()
+"""
+    with program(text, stdin=-1) as child:
+        assert child.stdout.readline() == "saved\n"
+        child.send_signal(signal.SIGKILL)
+        until(lambda: child.poll() is not None)
+    with sepset.Engine(magnet(24), backend="process", workers=1, checkpoint=path) as engine:
+        beliefs = engine.marginals()
+    check_magnet(beliefs, 24)
+    assert beliefs.plan.width == 16
+    assert 0 < beliefs.run.resumed_subproblems < sum(s.assignments for s in beliefs.plan.stages)
+
+
+def check_k_best(engine, net, evidence):
+    logs = brute.log_joint(net, evidence)
+    ranked = np.sort(logs[logs > -np.inf])[::-1][:3] / np.log(10)
+    np.testing.assert_allclose([e.log10 for e in engine.k_best(3, evidence)], ranked, atol=1e-9)
+
+
+def check_derivatives(engine, net, evidence):
+    check_sensitivity(engine, np.random.default_rng(0), net, evidence)
+
+
+@pytest.mark.parametrize("check", [brute.check_engine, check_k_best, check_derivatives])
+def test_queries_of_several_runs_resume_from_any_point(tmp_path, check):
+    stops = 0
+    for after, (_, net, evidence, _) in enumerate(possible_models([1, 2, 3, 5, 6, 7, 8, 11], 7), 1):
+        first, second = (
+            sepset.Engine(net, width=1, workers=workers, checkpoint=tmp_path / str(after))
+            for workers in (3, 2)
+        )
+        stops += interrupted(partial(check, first, net, evidence), after)
+        check(second, net, evidence)
+    assert stops >= 3
+
+
+def test_meu_resumes(path):
+    net = random_diagram(7, 10)
+    assert interrupted(sepset.Engine(net, width=1, checkpoint=path).meu, 1)
+    assert check_meu(sepset.Engine(net, width=1, checkpoint=path), net).run.resumed_subproblems
+
+
+def test_resumed_samples_are_the_same(path, tmp_path):
+    options = {"net": magnet(7), "width": 2, "seed": 5}
+    whole = sepset.Engine(**options, checkpoint=tmp_path / "other").sample(300)
+    assert interrupted(lambda: sepset.Engine(**options, checkpoint=path).sample(300), 4)
+    assert sepset.Engine(**options, checkpoint=path, workers=1).sample(300).equals(whole)
+
+
+def test_a_finished_query_is_answered_from_its_file(path):
+    with sepset.Engine(magnet(9), width=3, checkpoint=path) as engine:
+        engine.marginals()
+    again = sepset.Engine(magnet(9), checkpoint=path).marginals()
+    check_magnet(again, 9)
+    assert again.run.actors == 0 < again.run.resumed_subproblems
+
+
+def test_old_runs_are_forgotten_and_then_redone(path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "_FINISHED_BYTES", 0)
+    for _ in range(2):
+        with sepset.Engine(magnet(9), checkpoint=path) as engine:
+            first = engine.marginals()
+            engine.mpe()
+        check_magnet(first, 9)
+    assert first.run.resumed_subproblems == 0
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_another_job_is_refused_and_the_file_is_untouched(path, finished):
+    net, soft = magnet(9), {"x0": {"0": 0.3, "1": 0.7}}
+    first = sepset.Engine(net, width=3, checkpoint=path)
+    assert interrupted(lambda: first.marginals(soft), 0 if finished else 2) != finished
+    first.close()
+    saved = path.read_bytes()
+    for other, ask, cause in [
+        (magnet(10), lambda e: e.marginals(soft), "another model"),
+        (net, lambda e: e.marginals({"x0": "1"}), "other evidence"),
+        (net, lambda e: e.marginals({"x0": {"0": 0.4, "1": 0.7}}), "other evidence"),
+        (net, lambda e: e.mpe(soft), "another query"),
+    ]:
+        with (
+            sepset.Engine(other, width=3, checkpoint=path) as engine,
+            pytest.raises(sepset.StoredFileError, match=cause),
+        ):
+            ask(engine)
+        assert path.read_bytes() == saved
+
+
+def test_a_damaged_file_is_refused_and_untouched(path):
+    sepset.Engine(magnet(9), checkpoint=path).marginals()
+    saved = path.read_bytes()
+    flipped = saved[:-40] + bytes([saved[-40] ^ 1]) + saved[-39:]
+    newer = msgpack.packb({**msgpack.unpackb(saved), "version": 99})
+    for data in (saved[:-1], flipped, newer, (EXAMPLES / "asia.bif").read_bytes()):
+        path.write_bytes(data)
+        with (
+            sepset.Engine(magnet(9), checkpoint=path) as engine,
+            pytest.raises(sepset.StoredFileError, match=r"damaged|version 99"),
+        ):
+            engine.marginals()
+        assert path.read_bytes() == data
+
+
+def test_a_path_that_cannot_be_written_is_refused_before_the_work(tmp_path):
+    with (
+        sepset.Engine(magnet(40), width=20, checkpoint=tmp_path / "absent" / "file") as engine,
+        pytest.raises(sepset.SepsetError, match="cannot be written"),
+    ):
+        engine.marginals()
+
+
+def test_a_long_run_that_needs_no_cutset_still_comes_in_short_pieces(path):
+    plan = sepset.Engine(magnet(33), memory="1TiB", checkpoint=path).plan()
+    assert sum(stage.seconds for stage in plan.stages) > 2
+    assert max(stage.seconds / stage.assignments for stage in plan.stages) < 1
+
+
+def test_stages_without_a_cutset_give_the_same_answers(tmp_path, monkeypatch):
+    for name in ("_WORTH_SPREADING", "_SAVED_PIECE_SECONDS"):
+        monkeypatch.setattr(placement, name, 0)
+    monkeypatch.setattr(placement, "_STAGED_PASS_SECONDS", 3e-7)
+    monkeypatch.setattr(placement, "_UNSAVED_CHARGE", 1e9)
+    monkeypatch.setattr(placement, "_LEAST_ROOM", 1e9)
+    models = [brute.random_model(seed, 9) for seed in range(12)]
+    for number, (net, evidence) in enumerate([*models, (families.grid(rows=3, columns=4), {})]):
+        engine = sepset.Engine(net, checkpoint=tmp_path / str(number), clusters=1 + number % 2)
+        brute.check_engine(engine, net, evidence)
+    assert len(engine.plan().stages) > 3 and not engine.plan().cutset

@@ -1,0 +1,109 @@
+import threading
+
+import numpy as np
+import psutil
+import pytest
+
+import sepset
+from sepset.actors.pool import Pool
+from sepset.model import families
+from sepset.planner import seating
+from sepset.planner.drafts import draft
+from sepset.planner.flat import flatten
+from sepset.planner.planning import make_plan
+from sepset.planner.task import Limits, Task
+from tests.actors.models import magnet
+from tests.actors.programs import program, until
+
+
+def plan_for(net, machines, cores, **options):
+    limits = Limits(
+        workers=machines * cores, machine_workers=cores, machines=machines, remote=True,
+        most_effort=0.05, **options,
+    )  # fmt: skip
+    return make_plan(
+        draft(flatten(net.cards, net.factors), net.names, Task("beliefs")), limits
+    ), limits
+
+
+def test_one_dominant_cluster_is_conditioned_for_many_machines():
+    alone, _ = plan_for(magnet(35), 1, 1, memory=1 << 40)
+    spread, _ = plan_for(magnet(35), 16, 2, memory=1 << 40)
+    assert not alone.cutset
+    assert spread.subproblems >= 32 and spread.predicted_seconds < alone.predicted_seconds / 4
+
+
+def test_clusters_too_large_for_one_machine_are_spread_over_several():
+    net = families.dense_blocks(blocks=3, size=24)
+    whole, _ = plan_for(net, 1, 4, clusters=3, memory=1 << 40)
+    spread, limits = plan_for(net, 3, 4, clusters=3, memory=int(0.7 * whole.peak_bytes))
+    assert not spread.cutset and spread.peak_bytes <= limits.memory
+    assert seating.hosts_per_machine(spread.stages[0], limits) < 3
+
+
+def test_neighbours_with_large_messages_sit_together():
+    wide, narrow = 300, 2
+    cards = dict(zip("abcde", [narrow, wide, narrow, wide, narrow]))
+    rng = np.random.default_rng(0)
+    pairs = ["ab", "bc", "cd", "de"]
+    net = sepset.MarkovNetwork(cards, [(list(p), rng.random([cards[v] for v in p])) for p in pairs])
+    plan, _ = plan_for(net, 2, 2, clusters="cliques", memory=1 << 30)
+    row = [cluster for (cluster,) in seating.seats(plan.stages[0], plan.clusters)]
+    place = {clique: row.index(cluster) for clique, cluster in plan.tree.nodes(data="cluster")}
+    heavy = [(x, y) for x, y, shared in plan.tree.edges(data="separator") if shared & {"b", "d"}]
+    assert heavy and all(abs(place[x] - place[y]) == 1 for x, y in heavy)
+
+
+def test_a_team_takes_as_few_nodes_as_its_memory_allows():
+    pool = Pool()
+    for host in range(6):
+        pool.add(host, "abc"[host % 3])
+    assert pool.take([4, 4], capacity=10) == [0, 3]
+    assert pool.take([8, 8, 8], capacity=10) is None
+    assert pool.take([8, 8], capacity=10) == [1, 2]
+    assert pool.take([4], capacity=10) is None
+    pool.give_back(1)
+    assert pool.take([4], capacity=10) == [1]
+
+
+def test_workers_import_nothing_heavy():
+    text = """
+import sys, sepset.actors.worker, sepset.actors.ray_actor
+print(*{"ray", "numba", "pandas", "networkx"} & set(sys.modules))
+"""
+    with program(text) as child:
+        assert child.stdout.read() == "\n"
+
+
+@pytest.mark.parametrize("backend", ["process", pytest.param("ray", marks=pytest.mark.cluster)])
+def test_all_the_processes_stay_within_the_budget(backend):
+    budget, over, sizes = 300 << 20, threading.Event(), []
+    text = f"""
+engine = sepset.Engine(magnet(30), backend={backend!r}, workers=2, memory={budget})
+sepset.native.load_kernels()
+transport = backend_of(engine)._working_crew().transport
+transport.refresh(), transport.provide(2, 0)
+while transport._starting:
+    engine.marginals({{f"x{{n}}": "0" for n in range(20)}})
+print(engine.plan().peak_bytes), input()
+check_magnet(engine.marginals(), 30)
+print("right"), input()
+"""
+    with program(text, stdin=-1) as child:
+        peak, driver = int(child.stdout.readline()), psutil.Process(child.pid)
+        family = [driver, *driver.children(recursive=True)]
+
+        def watch():
+            while not over.wait(0.02):
+                sizes.append(sum(process.memory_info().rss for process in family))
+
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        until(lambda: sizes)
+        print(file=child.stdin, flush=True)
+        verdict = child.stdout.readline()
+        over.set()
+        watcher.join()
+    print(peak >> 20, (max(sizes) - sizes[0]) >> 20)
+    assert verdict == "right\n" and peak <= budget
+    assert peak / 4 < max(sizes) - sizes[0] < 1.1 * peak + (64 << 20)
