@@ -14,6 +14,7 @@ from sepset.planner.methods.decompositions import parsed
 from sepset.planner.methods.named import Method, bounded_separators, method_plan
 from sepset.planner.plan import Plan
 from sepset.planner.planning import make_plan
+from sepset.planner.regions import TreeView
 from sepset.planner.search import search
 from sepset.planner.task import Limits, Task
 from sepset.queries.options import EXACT_METHODS, Options
@@ -41,7 +42,9 @@ def plan_by_method(
         return method_plan(model, names, task, limits, method)
     simplified = draft(model, names, task)
     tree = search(simplified.model, simplified.rank, 1 + simplified.back, limits)
-    return bounded_separators(simplified.arranged(tree), tree, limits, method.separator)
+    arranged = simplified.arranged(tree)
+    view = TreeView(arranged.model, tree)
+    return bounded_separators(arranged, tree, view, limits, method.separator)
 
 
 def _checked(options: Options, names: Sequence[str]) -> Method:

@@ -163,6 +163,13 @@ def test_memory_holds(name):
     np.testing.assert_allclose(np.asarray(beliefs[net.names[5]]), expected)
 
 
+def test_clusters_of_constants_under_a_tiny_budget():
+    net, evidence = brute.random_model(46, 8)
+    given = loose_decomposition(net, np.random.default_rng(46))
+    with pytest.raises(sepset.Refused, match="memory budget of 100 bytes"):
+        sepset.Engine(net, method="cte", decomposition=given, memory=100).marginals(evidence)
+
+
 def test_a_large_cutset_plan_conditions_further_for_memory():
     net = families.grid(rows=12, columns=12, seed=1)
     cutset, expected = list(net.names[:2]), sepset.Engine(net).marginals()
@@ -177,6 +184,14 @@ def test_beliefs_of_clusters_whose_variables_the_planner_merged():
     engine = sepset.Engine(net)
     assert engine.plan(evidence).tree.graph["merged"]
     check_cluster_beliefs(engine, net, evidence)
+
+
+@pytest.mark.parametrize("method", ["bte", "vec"])
+def test_a_checkpoint_is_taken_up_again(method, tmp_path):
+    net, evidence = brute.random_model(6, 8)
+    for _ in range(2):
+        with sepset.Engine(net, method=method, checkpoint=tmp_path / "saved") as engine:
+            brute.check_engine(engine, net, evidence)
 
 
 def test_a_saved_plan_keeps_its_buckets(tmp_path):

@@ -39,7 +39,7 @@ class Problem(NamedTuple):
             power, noise = (attempt % 3 / 2, 0.05 * (attempt % 4)) if attempt else (1, 0)
             order = eliminator.find_order(power, noise, self.first)
             if eliminator.width > HOPELESS_DEGREE and not attempt:
-                raise _too_wide(eliminator.width, bool(self.first))
+                raise too_wide(eliminator.width, bool(self.first))
             seconds = np.exp2(order.bits.clip(max=900)) @ self.cards * PRODUCT_SECONDS
             if seconds < least:
                 best, least = order.variable.tolist(), seconds
@@ -88,12 +88,12 @@ class Problem(NamedTuple):
         return Eliminator(outline, rank, random_stream(self.seed))
 
 
-def _too_wide(width: int, given: bool) -> Refused:
+def too_wide(width: int, given: bool) -> Refused:
     remedy = (
         "Variables are eliminated first to last: reverse the order if it was meant the other way, "
         "or leave it out."
         if given
-        else "The methods ibp, ijgp, mini-bucket and sampling give approximate answers."
+        else "Try the method auto, or ibp, ijgp, mini-bucket or sampling for approximate answers."
     )
     return Refused(f"The induced width is {width:,} or more, which is out of reach. {remedy}")
 

@@ -12,7 +12,7 @@ from sepset.planner.flat import scope_lists
 from sepset.planner.kernels.records import KEPT, Factors
 from sepset.planner.loops import Loop
 from sepset.planner.methods import looping
-from sepset.planner.methods.buckets import Problem, absorbers, merged
+from sepset.planner.methods.buckets import Problem, absorbers, merged, too_wide
 from sepset.planner.methods.clusters import Cluster, Scope, functions_of, width_of, without
 from sepset.planner.methods.cutsets import q_cutset, refuse_hopeless
 from sepset.planner.methods.decompositions import filled
@@ -27,6 +27,7 @@ from sepset.planner.task import Limits, Task
 # Every actor answers with a row of all the beliefs, so actors times states must stay bounded.
 _MOST_BELIEF_ENTRIES = 1 << 23
 _LOOP_SHOWN = 12
+_WIDEST = 120  # no cutset brings a wider tree within reach
 
 
 class Method(NamedTuple):
@@ -51,9 +52,10 @@ def method_plan(
     return planner.on_buckets()
 
 
-def bounded_separators(arranged: Draft, tree: Contraction, limits: Limits, most: int) -> Plan:
+def bounded_separators(
+    arranged: Draft, tree: Contraction, view: TreeView, limits: Limits, most: int
+) -> Plan:
     """The plan on any binary tree that stores no table of more than so many variables."""
-    view = TreeView(arranged.model, tree)
     body = _super_buckets(arranged, view, limits, most)
     plan = body and looping.placed(arranged, tree, view, limits, body)
     return plan or fit_plan(arranged, tree, _narrowed(limits, most))
@@ -221,6 +223,13 @@ class _Planner:
             self._with_actors(refined, view, body, layout)
             or looping.placed(arranged, tree, view, limits, body)
         )
+        if (
+            plan
+            and limits.resumable
+            and not plan.cutset
+            and fit_plan(arranged, tree, limits).cutset
+        ):
+            plan = None  # it is so long that a checkpoint needs loops to count
         if plan is None:
             plan = self._conditioned(refined, view)
             fixed = [variable for loop in plan.body.loops() for variable in loop.variables]
@@ -253,12 +262,15 @@ class _Planner:
         actors = max(1, min(count, _MOST_BELIEF_ENTRIES // (1 + int(arranged.model.cards.sum()))))
         everywhere = task.targets is None and not task.maximised and not any(body.loops())
         actor = [(count - 1 - cluster) * actors // count for cluster in owner]
-        readings = layout.readings(view) if everywhere else ()
+        # A checkpoint must be able to remake the tapes, and it stores no readings.
+        readings = layout.readings(view) if everywhere and not limits.resumable else ()
         plan = arranged.assemble(tree, limits, body, actor, readings)
         return plan if plan.peak_bytes <= limits.budget else None
 
     def _conditioned(self, refined: Refinement, view: TreeView) -> Plan:
         (arranged, tree, _), limits, most = refined, self._limits, self._method.separator
+        if (width := tree.sizes.bag.max() - len(self._cutset) - 1) > _WIDEST:
+            raise too_wide(width, self._method.order is not None)
         if self._cutset:
             return looping.condition_further(arranged, tree, view, limits, self._cutset)
         return fit_plan(arranged, tree, limits if most is None else _narrowed(limits, most))
