@@ -5,6 +5,9 @@ region that is still too large fixes variables until it fits, or until it falls 
 """
 
 import math
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +19,9 @@ from sepset.planner.regions import Region, TreeView
 
 Mask = NDArray[np.bool_]
 
-_WORTH_NESTING = 1.3  # a flat loop that multiplies the work by less is kept
+STORED_SHARES = (0.4, 0.2, 0.6)
+_REFINED = 0.6  # the chance that a retry keeps a region's best loop and varies only what is inside
+_WORTH_NESTING = 1.2  # a flat loop that multiplies the work by less is kept
 _FREE_OF_COST = 1.1
 
 
@@ -24,66 +29,98 @@ class DoesNotFit(Exception):
     """No choice of variables brings a region within the limits."""
 
 
-class Conditioner(NamedTuple):
-    view: TreeView
-    rank: Ints  # of each variable
-    back: float  # the cost of the pass back, in passes; if any, it needs every table kept
-    width: int | None
-    stored_share: float  # of the room, for the tables between regions
-    noise: "np.random.Generator | None" = None
+class _Split(NamedTuple):
+    """A way to condition a region: a loop over some variables, around smaller regions."""
+
+    variables: list[int]
+    stored_share: float
+
+
+class _Best(NamedTuple):
+    items: list[Item]
+    seconds: float
+    waste: float  # the seconds beyond those of the region without loops
+    split: _Split | None  # None for one flat loop
+
+
+class Conditioner:
+    """It remembers the best way found for each region, so calling `fit` again can only improve."""
+
+    def __init__(
+        self, view: TreeView, rank: Ints, back: float, width: int | None,
+        stored_share: float = STORED_SHARES[0],
+    ) -> None:  # fmt: skip
+        """`back` is the cost of the pass back, in passes; if there is one, it needs every table."""
+        self.view, self.rank, self.back, self.width = view, rank, back, width
+        self.stored_share = stored_share  # of the room, for the tables between regions
+        self.noise: Random | None = None  # once set, choices vary
+        self.negligible = 0.0  # seconds of waste that are not worth another try
+        self.spent = 0.0  # seconds, by a count of the work
+        self._known: dict[tuple[int, int, frozenset[int], float], _Best] = {}
 
     def fit(self, nodes: list[int], fixed: frozenset[int], room: float) -> list[Item]:
         """Items for connected nodes, whose tables may take `room` entries between them."""
         region = Region(self.view, nodes, fixed)
-        free = region.free()
-        if self._fits(region, free, room):
+        if self._fits(region, region.free(), room):
             return list(nodes)
-        return self._fit_pieces(region, free, fixed, room, *self._store(region, free, room))
+        return self._fit_pieces(region, _Split([], self.stored_share), room)
 
-    def _fit_pieces(
-        self, region: Region, free: Floats, fixed: frozenset[int], room: float, stored: Mask,
-        held: float,
-    ) -> list[Item]:  # fmt: skip
-        items: list[Item] = []
+    def _fit_pieces(self, region: Region, split: _Split, room: float) -> list[Item]:
+        free, fixed = region.free(split.variables), region.fixed.union(split.variables)
+        stored, held = self._store(region, free, room * split.stored_share)
         bag_sizes = dict(zip(region.nodes, region.bags.by_list(free).tolist()))
+        items: list[Item] = []
         for piece in region.pieces(stored.tolist()):
             if len(piece) == 1 and (self.width is None or bag_sizes[piece[0]] <= self.width + 1):
                 items += piece
             else:
-                items += self._condition(Region(self.view, piece, fixed), room - held)
+                items += self._condition(piece, fixed, room - held)
         return items
 
-    def _condition(self, region: Region, room: float) -> list[Item]:
-        """The cheaper of one flat loop, and a shorter loop around smaller regions."""
-        chosen, growth, fits = self._choose(region, room)
-        options = []
-        if fits:
-            options.append(self._loop(list(region.nodes), self._needed(region, chosen, room), room))
-        if not fits or growth[-1] > _WORTH_NESTING:
-            cheap = sum(factor <= _FREE_OF_COST for factor in growth) - 1
-            options += self._nested(region, chosen, cheap, room)
-        if not options:
+    def _condition(self, nodes: list[int], fixed: frozenset[int], room: float) -> list[Item]:
+        key = nodes[-1], len(nodes), fixed, room
+        best = self._known.get(key)
+        if best and best.waste * self.view.entries([*fixed]) <= self.negligible:
+            return best.items
+        region = Region(self.view, nodes, fixed)
+        self.spent += 4 * _look_seconds(region)
+        options: Iterable[tuple[list[Item], _Split | None]] = self._options(region, room)
+        if best and best.split and self.noise and self.noise.random() < _REFINED:
+            options = [(self._nested(region, best.split, room), best.split)]
+        plain = (1 + self.back + bool(self.back)) * region.seconds(region.free()).sum()
+        for items, split in options:
+            seconds = sum(self.view.seconds(item, fixed, self.back) for item in items)
+            if not best or seconds < best.seconds:
+                best = self._known[key] = _Best(items, seconds, seconds - 0.75 * plain, split)
+        if not best:
             raise DoesNotFit
-        return min(options, key=lambda items: self._seconds(items, region.fixed))
+        return best.items
 
-    def _nested(
-        self, region: Region, chosen: list[int], first: int, room: float
-    ) -> list[list[Item]]:
-        """A loop over the fewest of the chosen variables that lets the region fall apart."""
-        for count in range(first, len(chosen) + 1):
-            free, fixed = region.free(chosen[:count]), region.fixed.union(chosen[:count])
+    def _options(self, region: Region, room: float) -> Iterator[tuple[list[Item], _Split | None]]:
+        """One flat loop, and a loop over the fewest of its variables that let the region part."""
+        chosen, growth, fits = self._choose(region, room)
+        if fits:
+            yield self._loop(list(region.nodes), self._needed(region, chosen, room), room), None
+            if growth[-1] <= _WORTH_NESTING:
+                return
+        first, share = sum(factor <= _FREE_OF_COST for factor in growth) - 1, self.stored_share
+        if self.noise:
+            first, share = first + self.noise.choice((0, 0, 1, 2)), self.noise.choice(STORED_SHARES)
+        for count in range(min(first, len(chosen)), len(chosen) + 1):
+            free = region.free(chosen[:count])
             if self._fits(region, free, room):
-                break
-            stored, held = self._store(region, free, room)
+                return
+            pieces = region.pieces(self._store(region, free, room * share)[0].tolist())
             seconds = dict(zip(region.nodes, region.seconds(free).tolist()))
-            loads = [sum(map(seconds.__getitem__, p)) for p in region.pieces(stored.tolist())]
+            loads = [sum(map(seconds.__getitem__, piece)) for piece in pieces]
             if len(loads) > 1 and (max(loads) < 0.9 * sum(loads) or count == len(chosen)):
-                try:
-                    items = self._fit_pieces(region, free, fixed, room, stored, held)
-                except DoesNotFit:
-                    continue
-                return [self._loop(items, chosen[:count], room)]
-        return []
+                split = _Split(chosen[:count], share)
+                with suppress(DoesNotFit):
+                    yield self._nested(region, split, room), split
+                    return
+
+    def _nested(self, region: Region, split: _Split, room: float) -> list[Item]:
+        return self._loop(self._fit_pieces(region, split, room), split.variables, room)
 
     def _loop(self, items: list[Item], variables: list[int], room: float) -> list[Item]:
         recomputes = self.back and room < math.inf
@@ -91,9 +128,6 @@ class Conditioner(NamedTuple):
             return [straight(items)] if recomputes else items
         nested = self.view.nest(items, variables)
         return [straight(nested)] if recomputes and len(nested) > 1 else nested
-
-    def _seconds(self, items: list[Item], fixed: frozenset[int]) -> float:
-        return sum(self.view.seconds(item, fixed, self.back) for item in items)
 
     def _choose(self, region: Region, room: float) -> tuple[list[int], list[float], bool]:
         """Fix variables one by one, each the most relief for its added work.
@@ -105,12 +139,14 @@ class Conditioner(NamedTuple):
         allowed = self.rank[region.variables] >= self.view.rank[region.nodes[-1]]
         chosen, growth, turns, first = list[int](), [1.0], 1.0, region.seconds(free).sum()
         while not self._fits(region, free, room):
+            if not free.any():
+                return chosen, growth, False
             seconds = region.seconds(free)
             untouched = 1 - region.bags.by_variable(seconds) / seconds.sum()
             added = np.log1p((region.cards - 1) * np.maximum(untouched, 0))
             score = self._relief(region, free, added) * free * allowed
             if self.noise:
-                score *= np.exp(0.2 * self.noise.standard_normal(len(score)))
+                score *= np.exp([self.noise.gauss(0, 0.3) for _ in score])
             best = int(score.argmax())
             if score[best] <= 0:
                 return chosen, growth, False
@@ -141,6 +177,7 @@ class Conditioner(NamedTuple):
         return self.width is None or region.bags.by_list(free).max() <= self.width + 1
 
     def _fits(self, region: Region, free: Floats, room: float) -> bool:
+        self.spent += 2 * _look_seconds(region)
         return self._is_narrow(region, free) and self._need(region, region.entries(free)) <= room
 
     def _need(self, region: Region, entries: Floats) -> float:
@@ -148,9 +185,9 @@ class Conditioner(NamedTuple):
         step = (entries + np.bincount(region.parents, entries, len(entries))).max()
         return float(entries.sum() + step if self.back else step)
 
-    def _store(self, region: Region, free: Floats, room: float) -> tuple[Mask, float]:
-        """Which nodes' tables to hold between regions, and the room that they take."""
-        entries, share = region.entries(free), room * self.stored_share
+    def _store(self, region: Region, free: Floats, share: float) -> tuple[Mask, float]:
+        """Which nodes' tables to hold between regions, in `share` entries, and what they take."""
+        entries = region.entries(free)
         stored = entries <= (share / 3 if not self.back else share / 2)
         if self.width is not None:
             stored &= region.scopes.by_list(free) <= self.width
@@ -162,6 +199,7 @@ class Conditioner(NamedTuple):
     def _checkpoints(self, region: Region, entries: Floats, allowed: Mask, room: float) -> Mask:
         """Store a table once those below it, back to the last stored, are many times its size."""
         sizes, parents, may = entries.tolist(), region.parents.tolist(), allowed.tolist()
+        self.spent += 10 * _look_seconds(region)
         negligible = room / (8 * len(sizes))
         best, low, high = np.zeros(len(sizes), bool), 0.0, math.log2(max(sum(sizes), 2)) + 1
         for _ in range(10):
@@ -176,3 +214,8 @@ class Conditioner(NamedTuple):
             else:
                 low = middle
         return best
+
+
+def _look_seconds(region: Region) -> float:
+    """What one look at all of a region's nodes costs."""
+    return 2e-5 + 3e-7 * len(region.nodes)

@@ -19,6 +19,7 @@ from sepset.planner.task import Limits, Task
 
 _WORTH_SIMPLIFYING = 400  # entries in the model's tables
 _WORTH_LAYING_OUT = 2e-6  # seconds a pass
+_FIRST_TOUCH_SECONDS = 5e-10  # a byte of new memory; machines differ from 5e-11 to 2e-9
 _PASSES_BACK = {"total": 0.0, "choices": 0.1, "beliefs": 2.0, "gradients": 2.0}
 
 
@@ -69,10 +70,9 @@ class Draft(NamedTuple):
             write_script(model, task, tree, self.rank, targets, body, cluster, zeros, readings),
             body,
         )
-        return Plan(
-            *self, tree, body, cluster, stages,
-            seating.peak_bytes(stages, limits), placement.predicted_seconds(stages, limits),
-        )  # fmt: skip
+        peak = seating.peak_bytes(stages, limits)
+        seconds = placement.predicted_seconds(stages, limits) + peak * _FIRST_TOUCH_SECONDS
+        return Plan(*self, tree, body, cluster, stages, peak, seconds)
 
 
 def draft(original: Factors, names: Sequence[str], task: Task, *, shortcuts: bool = True) -> Draft:

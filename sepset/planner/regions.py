@@ -43,11 +43,14 @@ class TreeView:
             products, entries = (self.entries(v[item], fixed) for v in (self.bag, self.scope))
             return passes * step_seconds(products, entries)
         total, turns = 0.0, 1.0
-        again = bool(back) and item.top != self.root
+        last = item.levels[-1][-1]
         for at, level in enumerate(item.levels):
             for variable in item.variables[at : at + 1]:
                 fixed, turns = fixed | {variable}, turns * self.cards[variable]
-            total += turns * sum(self._seconds(i, fixed, back, passes + again) for i in level)
+            for inner in level:
+                # An inner loop runs again on the way back. The last item only runs then.
+                again = bool(back) and isinstance(inner, Loop) and inner is not last
+                total += turns * self._seconds(inner, fixed, back, passes + again)
         return total
 
     def nest(self, items: Sequence[Item], variables: Sequence[int]) -> list[Item]:
@@ -64,17 +67,17 @@ class TreeView:
                 ]
             )
         cost = {top_of(item): self.seconds(item, chosen) for item in items}
-        outer, order, levels = list(items), list[int](), list[tuple[Item, ...]]()
+        outer = dict(zip(cost, items))  # by top
+        order, levels = list[int](), list[tuple[Item, ...]]()
         for _ in variables:
             load = dict.fromkeys(sorted(chosen.difference(order)), 0.0)
-            for top in map(top_of, outer):
+            for top in outer:
                 for variable in depends[top]:
                     load[variable] += cost[top]
             fastest = min(load, key=lambda variable: (load[variable], -self.cards[variable]))
             order.append(fastest)
-            levels.append(tuple(item for item in outer if fastest in depends[top_of(item)]))
-            outer = [item for item in outer if fastest not in depends[top_of(item)]]
-        return [*outer, Loop(tuple(reversed(order)), tuple(reversed(levels)))]
+            levels.append(tuple([outer.pop(top) for top in [*outer] if fastest in depends[top]]))
+        return [*outer.values(), Loop(tuple(reversed(order)), tuple(reversed(levels)))]
 
 
 def step_seconds(products: Any, entries: Any) -> Any:
