@@ -1,17 +1,16 @@
 """The mini-bucket method: an upper bound by elimination, and a lower one from its choice."""
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from sepset.algebra.kernels.records import Scopes
 from sepset.algebra.values import Request
-from sepset.approx.buckets import Splitter
+from sepset.approx.buckets import MiniBuckets, Splitter
 from sepset.approx.kernels.mean_field import Field, climb
 from sepset.approx.remainder import largest_remainder, plan_remainder
-from sepset.approx.scheme import Perform
+from sepset.approx.scheme import Perform, Scheme
 from sepset.approx.search import Search
 from sepset.approx.weighted import PRICE, plan_bound
 from sepset.native import Floats, Ints, expect_interpreted_seconds, floats, ints
@@ -42,7 +41,11 @@ class Bounding:
         draft = self._draft = splitter.draft
         self._threads = limits.machine_workers
         beliefs, self._maximises = draft.task.gives == "beliefs", draft.task.gives == "choices"
-        write = partial(plan_bound, splitter, limits, beliefs)
+
+        def write(buckets: MiniBuckets) -> Scheme:
+            guides = self._maximises or bool(buckets.is_split.any())
+            return plan_bound(splitter, limits, buckets, beliefs, guides)
+
         price = PRICE._replace(repeats=2, message_bytes=32) if beliefs else PRICE
         self._buckets, self._bound = splitter.fit(
             write, price, limits, _SECONDS, ibound, _MEMORY_SHARE

@@ -57,7 +57,7 @@ class Branching:
         splitter, limits = self._splitter, self._limits
 
         def write(buckets: MiniBuckets) -> Scheme:
-            scheme = plan_bound(splitter, limits, False, buckets)
+            scheme = plan_bound(splitter, limits, buckets)
             # The time limit ends this search, and never refuses it.
             return scheme.amended(
                 peak_bytes=scheme.peak_bytes + self._remainder.peak_bytes,

@@ -5,6 +5,7 @@ from copy import deepcopy
 
 import numpy as np
 
+from sepset.algebra.kernels.records import Scopes
 from sepset.native import Ints, ints
 from sepset.planner.contraction import Contraction
 from sepset.planner.elimination import Eliminator
@@ -26,15 +27,30 @@ def find_order(model: Factors, rank: Ints, limits: Limits, given: Sequence[int] 
     eliminator = Eliminator(model, rank, random_stream(limits.seed))
     greedy = deepcopy(eliminator.find_order())
     if given:
-        turn = greedy.position.copy()
-        turn[list(given)] = np.arange(-len(given), 0)
-        return eliminator.find_order(first=np.lexsort((turn, rank)).tolist())
+        return _led_by(given, greedy, rank)
     if _bits(greedy) < _SMALL_BITS or eliminator.width > _NEAR_REACH:
         return greedy
     alone = Limits(seed=limits.seed, most_effort=min(_SEARCH_SECONDS, limits.time_limit / 10))
     turn = _turns(search(model, rank, 1, alone), model.variables)
     annealed = eliminator.find_order(first=np.lexsort((greedy.position, turn, rank)).tolist())
     return min(greedy, annealed, key=_bits)
+
+
+def order_before(model: Factors, cutset: list[int], limits: Limits, given: Sequence[int]) -> Order:
+    """Min-fill's order of the graph that the cutset leaves, and then the cutset."""
+    rank, (start, variables) = ints(model.variables), model.scopes
+    rank[cutset] = 1
+    is_free = rank[variables] == 0
+    cut = model._replace(scopes=Scopes(np.append(0, is_free.cumsum())[start], variables[is_free]))
+    return _led_by(given, Eliminator(cut, rank, random_stream(limits.seed)).find_order(), rank)
+
+
+def _led_by(given: Sequence[int], order: Order, rank: Ints) -> Order:
+    """Only its `variable` and `position` are kept up."""
+    turn = order.position.copy()
+    turn[list(given)] = np.arange(-len(given), 0)
+    variables = np.lexsort((turn, rank))
+    return order._replace(variable=variables, position=variables.argsort())
 
 
 def _bits(order: Order) -> float:

@@ -54,7 +54,7 @@ class Sampling:
         self._seed, self._beliefs = limits.seed, draft.task.gives == "beliefs"
         self._proposal: tuple[MiniBuckets, Scheme] | None = None
         if not from_prior:
-            write = partial(plan_bound, splitter, limits, False)
+            write = partial(plan_bound, splitter, limits)
             self._proposal = splitter.fit(
                 write, PRICE, limits, _PROPOSAL_SECONDS, ibound, _PROPOSAL_SHARE
             )

@@ -8,7 +8,7 @@ from sepset.native import Floats
 
 _NORMAL_QUANTILE = 1.959964
 _TAIL = 0.025
-_ENOUGH_SAMPLES = 10  # with fewer effective ones, their spread says little of the true variance
+_ENOUGH_SAMPLES = 30  # with fewer effective ones, their spread says little of the true variance
 
 
 class Tally:
@@ -55,7 +55,7 @@ class Tally:
         if effective < _ENOUGH_SAMPLES:
             return min(mean + math.log2(_TAIL), ceiling), ceiling  # Markov's inequality
         # Student's correction, and room for a kind of sample that is too rare to have come up.
-        spread = (_NORMAL_QUANTILE + 2.5 / effective) * math.hypot(self.log_error, 2 / self.count)
+        spread = (_NORMAL_QUANTILE + 2.5 / effective) * max(self.log_error, 2 / self.count)
         return min(mean, ceiling) - spread, min(mean + spread, ceiling)
 
     def beliefs(self) -> tuple[Floats, Floats]:

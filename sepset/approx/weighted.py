@@ -24,12 +24,15 @@ def shift_key(bucket: int) -> int:
     return 2 * bucket + 1
 
 
-def plan_bound(splitter: Splitter, limits: Limits, beliefs: bool, buckets: MiniBuckets) -> Scheme:
-    """The total is an upper bound. The answer also holds every message and shift, for a guide."""
+def plan_bound(
+    splitter: Splitter, limits: Limits, buckets: MiniBuckets, beliefs: bool = False,
+    guides: bool = True,
+) -> Scheme:  # fmt: skip
+    """The total is an upper bound. If it `guides`, the answer holds every message and shift."""
     draft = splitter.draft
     graph = buckets.join_graph().shared(draft.model, limits)
     writer = Writer(draft.model, splitter.position)
-    elimination = _Elimination(writer, buckets, graph.owner, beliefs)
+    elimination = _Elimination(writer, buckets, graph.owner, beliefs, guides)
     for variable, group in buckets.by_variable():
         elimination.eliminate(variable, group, int(draft.rank[variable]))
     elimination.total()
@@ -45,9 +48,10 @@ def plan_bound(splitter: Splitter, limits: Limits, beliefs: bool, buckets: MiniB
 
 class _Elimination:
     def __init__(
-        self, writer: Writer, buckets: MiniBuckets, owner: list[int], beliefs: bool
+        self, writer: Writer, buckets: MiniBuckets, owner: list[int], beliefs: bool, guides: bool
     ) -> None:
-        self._writer, self._buckets, self._owner, self._beliefs = writer, buckets, owner, beliefs
+        self._writer, self._buckets, self._owner = writer, buckets, owner
+        self._beliefs, self._guides = beliefs, guides
         self._table = list(range(len(writer.scopes)))  # of each item
         self._conditionals: list[tuple[int, int]] = []  # of each mini-bucket, as a quotient
 
@@ -69,7 +73,7 @@ class _Elimination:
             shift = writer.step(mean, writer.power(moment, -1), (variable,))
             summed = writer.step(product, shift, separators[bucket], flags)
             self._pass_on(bucket, writer.power(summed, 1, norm))
-            if len(group) > 1:
+            if len(group) > 1 and self._guides:
                 writer.send(writer.power(shift, 1, norm), shift_key(bucket))
             if self._beliefs:
                 shifted = writer.step(product, shift, writer.scopes[product])
@@ -97,4 +101,5 @@ class _Elimination:
 
     def _pass_on(self, bucket: int, message: int) -> None:
         self._table.append(message)
-        self._writer.send(message, message_key(bucket))
+        if self._guides:
+            self._writer.send(message, message_key(bucket))

@@ -11,7 +11,7 @@ from sepset.algebra.values import Answer, Request
 from sepset.approx.bounds import Bounding
 from sepset.approx.branching import Branching
 from sepset.approx.buckets import Splitter
-from sepset.approx.ordering import find_order
+from sepset.approx.ordering import find_order, order_before
 from sepset.approx.problem import Gives, Problem
 from sepset.approx.propagation import Stopping, plan_ibp, plan_ijgp
 from sepset.approx.sampling import Estimate, Sampling
@@ -125,7 +125,10 @@ class Inexact:
         return result.approximate(log10_lower=result.log10, log10_upper=log10_upper)
 
     def plan(self, findings: Findings, query: str, targets: Targets) -> Plan:
-        problem, method = self._problem(query, findings, targets), self._options.method
+        method = self._options.method
+        if method == "branch-and-bound" and query == "marginals":  # the default, not a choice
+            query = "mpe"
+        problem = self._problem(query, findings, targets)
         if method == "sampling":
             return self._sampling(problem, self._samples_prior(problem)).plan
         if method == "mini-bucket":
@@ -193,6 +196,8 @@ class Inexact:
     ) -> tuple[Estimate, Translation]:
         sampling = self._sampling(problem, from_prior)
         translation, ceiling = self._entered(sampling.plan, problem)
+        if from_prior and not problem.special_draft().reduction.possible:
+            ceiling = -math.inf  # the zeros prove what samples cannot
         with progress_bar(self._options.progress, sampling.plan.predicted_seconds) as show:
             request = _request(translation, problem)
             return sampling.solve(request, ceiling, meter.perform, show), translation
@@ -228,22 +233,25 @@ class Inexact:
 
     def _sampling(self, problem: Problem, from_prior: bool) -> Sampling:
         options, draft = self._options, problem.special_draft(shortcuts=not from_prior)
-        rank, stop = draft.rank.copy(), None
-        if options.cutset is not None:
-            rank[self._homes("cutset", draft)] = 1
-            stop = int((rank == 0).sum())
+        limits, stop = self._runner.limits(), None
+        if options.cutset is None:
+            splitter = self._splitter(draft)
+        else:
+            cutset, given = self._homes("cutset", draft), self._homes("order", draft)
+            splitter = Splitter(draft, order_before(draft.model, cutset, limits, given))
+            stop = draft.model.variables - len(cutset)
         return Sampling(
-            self._splitter(draft, rank), options.ibound, options.samples, self._runner.limits(),
-            from_prior=from_prior, stop=stop,
-        )  # fmt: skip
+            splitter, options.ibound, options.samples, limits, from_prior=from_prior, stop=stop
+        )
 
-    def _splitter(self, draft: Draft, rank: Ints | None = None) -> Splitter:
-        rank = draft.rank if rank is None else rank
-        given = [] if self._options.order is None else self._homes("order", draft)
-        return Splitter(draft, find_order(draft.model, rank, self._runner.limits(), given))
+    def _splitter(self, draft: Draft) -> Splitter:
+        given = self._homes("order", draft)
+        return Splitter(draft, find_order(draft.model, draft.rank, self._runner.limits(), given))
 
     def _homes(self, option: str, draft: Draft) -> list[int]:
         """The variables that an option names, as the simplified model numbers them."""
+        if getattr(self._options, option) is None:
+            return []
         from sepset.queries.methods import numbered
 
         named = numbered(option, getattr(self._options, option), self._net.names)
