@@ -8,6 +8,6 @@ evidence: {sample: 0.1}
 vary:
   - method: [auto, ibp]
   - {method: [ijgp, mini-bucket], ibound: [4, 6, 8, 10]}
-  - {method: [sampling], width: [4], samples: [100, 1000, 10000]}
+  - {method: [sampling], ibound: [4], width: [4], samples: [100, 1000, 10000]}
 repeats: 2
 timeout: 20

@@ -32,8 +32,9 @@ def write_report(
     with Engine(net, **engine_options) as engine:
         deciding = _has_open_decisions(net, evidence)
         result = engine.meu(evidence) if deciding else _posteriors(engine, evidence)
-        has_curve = result.exact and not deciding
-        curve = engine.trade_off(evidence, separators=False) if has_curve else []
+        # A policy comes from several plans, and an approximation's clusters form no tree.
+        has_plan = result.exact and not deciding
+        curve = engine.trade_off(evidence, separators=False) if has_plan else []
     posteriors = result if isinstance(result, Marginals) else None
     priors, why_no_priors = None, None
     if evidence and posteriors is not None:
@@ -56,7 +57,8 @@ def write_report(
         why_no_priors=why_no_priors,
         moved=most_moved(beliefs, _MOVED_SHOWN),
         network=network_picture(net, beliefs),
-        tree=tree_picture(result.plan) if result.exact else None,
+        plan=result.plan if has_plan else None,
+        tree=tree_picture(result.plan) if has_plan else None,
         trade_off=curve,
         trade_off_plot=_plot(curve) if len(curve) > 1 else None,
     )

@@ -66,8 +66,10 @@ def tree_picture(plan: Plan, most: int = MAX_BOXES) -> Markup | None:
         for bag, data in tree.nodes(data=True)
     ]
     numbered = networkx.convert_node_labels_to_integers(tree)
-    root = networkx.tree.center(numbered)[0]  # the root that gives the fewest layers
-    links = list(networkx.bfs_edges(numbered, root))
+    links = list(numbered.edges)  # an approximation's join graph may have loops
+    if networkx.is_tree(numbered):
+        # Rooted at its middle, for the fewest layers. With bounds, that takes only a few passes.
+        links = list(networkx.bfs_edges(numbered, networkx.center(numbered, usebounds=True)[0]))
     letters = [_longest(clique.lines, _NAME_LETTERS) for clique in cliques]
     sizes = [
         (round(14 + _LETTER * max(0.85 * count, len(f"{clique.entries:,} entries"))),

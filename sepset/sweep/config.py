@@ -71,7 +71,7 @@ def _number_or_text(value: Any) -> Any:
 
 
 def _query(value: Any) -> Any:
-    if (name := str(value).replace("-", "_")) not in get_args(Query):
+    if (name := str(value).lower().replace("-", "_")) not in get_args(Query):
         raise ValueError(f"There is no query {quoted(value)}. {nearest(value, get_args(Query))}")
     return name
 

@@ -82,6 +82,7 @@ def _against(
     option: str, others: Sequence[str], rows: Sequence[Row], measures: Sequence[Measure]
 ) -> list[Panel]:
     """A panel for each measure, with a series for each setting of the other options."""
+    rows = [row for row in rows if any(measure(row) is not None for _, measure in measures)]
     x_axis, xs = _positions(option, [row[option] for row in rows])
     panels = []
     for y_axis, measure in measures:

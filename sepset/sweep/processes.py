@@ -1,16 +1,11 @@
 """A process and its descendants: their memory, and ending them."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-
-def end_all(processes: Iterable[psutil.Process]) -> None:
-    for process in processes:
-        with suppress(psutil.Error):  # psutil also checks that the number was not used again
-            process.kill()
+_TIDYING_SECONDS = 5
 
 
 class Family:
@@ -30,12 +25,21 @@ class Family:
                 Path(f"/proc/{member.pid}/clear_refs").write_text("5")
 
     def end(self) -> None:
-        end_all(self._living())
+        """The root goes first, so that the others can tidy up: Ray has a folder to remove."""
+        others = set(self._living()) - {self._root}
+        _kill(self._root)
+        for straggler in psutil.wait_procs(others, _TIDYING_SECONDS)[1]:
+            _kill(straggler)
 
     def _living(self) -> list[psutil.Process]:
         with suppress(psutil.Error):
             self._members.update(self._root.children(recursive=True))
         return [member for member in self._members if member.is_running()]
+
+
+def _kill(process: psutil.Process) -> None:
+    with suppress(psutil.Error):  # psutil also checks that the number was not used again
+        process.kill()
 
 
 def _resident_peak(process: psutil.Process) -> int:

@@ -19,15 +19,12 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import psutil
-
 from sepset.errors import QueryError, Refused, SepsetError
 from sepset.model.families import grid
 from sepset.native import load_kernels
 from sepset.queries.engine import Engine
 from sepset.sweep.job import ORDER_FILE, build_model
 from sepset.sweep.outcomes import Outcome, outcome_of, unanswered
-from sepset.sweep.processes import end_all
 
 _NEEDED_BY = {
     "meu": ["sepset.queries.decisions"],
@@ -53,9 +50,8 @@ def main(folder: Path) -> None:
 def _watch(folder: Path, go: threading.Semaphore) -> None:
     while os.read(0, 1):
         go.release()
-    end_all(psutil.Process().children(recursive=True))
     shutil.rmtree(folder, ignore_errors=True)
-    os._exit(1)
+    os._exit(1)  # its actors, and an embedded Ray, end when their parent does
 
 
 def _guarded(run: Callable[[], Outcome]) -> Outcome:
@@ -91,7 +87,10 @@ def _run(folder: Path, stack: ExitStack, pause: Callable[[str], None]) -> Outcom
 
 def _load_modules(query: str, options: dict[str, Any]) -> None:
     """Ask about a tiny model first, so that no time goes to imports or to linking kernels."""
-    alike = {name: options[name] for name in ("method", "ibound") if name in options}
+    alike: dict[str, Any] = {
+        name: options[name] for name in ("method", "ibound") if name in options
+    }
+    alike["samples"] = 10 if alike.get("method") == "sampling" else None
     net = grid(rows=3, columns=3)
     for extra in ({"clusters": 2}, {"width": 1}, {"width": 1, **alike}):
         with suppress(SepsetError), Engine(net, "inline", **extra) as engine:

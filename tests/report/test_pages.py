@@ -129,6 +129,13 @@ def test_a_notebook_draws_networks_and_plans():
     assert "too large" in hub(variables=500)._repr_html_()
 
 
+@pytest.mark.parametrize("method", ["ibp", "ijgp", "mini-bucket", "sampling"])
+def test_a_notebook_shows_an_approximation_and_its_plan(method):
+    result = sepset.Engine(grid(rows=3, columns=3), method=method, ibound=2).marginals()
+    assert "<b>Approximate</b>" in result._repr_html_()
+    assert len(picture_texts(result.plan._repr_html_())) == len(result.plan.tree)
+
+
 def test_a_notebook_tabulates_each_result():
     engine, evidence = sepset.Engine(wet_lawn(MARKUP)), {"wet": "yes"}
     for result, expected in [

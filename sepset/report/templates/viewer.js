@@ -18,7 +18,7 @@ class Viewer {
     this.listenToPointer();
     this.fit();
     if (this.scale < LEGIBLE_SCALE) this.status.textContent = "Search or zoom in to read the boxes";
-    addEventListener("resize", () => this.show(this.x, this.y, this.scale));
+    new ResizeObserver(() => (this.isFitted ? this.fit() : this.zoom(1))).observe(this.svg);
   }
 
   listenToToolbar(root) {
@@ -67,7 +67,7 @@ class Viewer {
   }
 
   show(x, y, scale) {
-    Object.assign(this, { x, y, scale });
+    Object.assign(this, { x, y, scale, isFitted: false });
     const [width, height] = [this.svg.clientWidth / scale, this.svg.clientHeight / scale];
     Object.assign(this.view, { x: x - width / 2, y: y - height / 2, width, height });
     this.svg.classList.toggle("far", scale < LEGIBLE_SCALE);
@@ -75,6 +75,7 @@ class Viewer {
 
   fit() {
     this.show(this.whole.width / 2, this.whole.height / 2, this.fitScale);
+    this.isFitted = true;
   }
 
   zoom(factor, about = this) {
