@@ -15,6 +15,7 @@ from sepset.errors import SepsetError
 USER_ERROR = 2
 # As a shell reports a process that the signal ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+_ONE_QUERY = ("marginals", "probability", "mpe", "map", "joint", "plan")
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
@@ -29,16 +30,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _status(sys.argv[1:])
+        return _status(sys.argv[1:], one_off=True)
     finally:
         gc.freeze()
 
 
-def _status(argv: Sequence[str]) -> int:
+def _status(argv: Sequence[str], one_off: bool = False) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell("note", message)
-            _run(argv)
+            _run(argv, one_off)
         sys.stdout.flush()
     except SystemExit as stop:  # from argparse, which has said why
         return int(stop.code or 0)
@@ -61,6 +62,10 @@ def _status(argv: Sequence[str]) -> int:
     return 0
 
 
-def _run(argv: Sequence[str]) -> None:
+def _run(argv: Sequence[str], one_off: bool) -> None:
     args = parse(argv)
+    if one_off and args.command in _ONE_QUERY:
+        from sepset.native import expect_one_query
+
+        expect_one_query()
     getattr(import_module("sepset.cli.commands"), args.command.replace("-", "_"))(args)

@@ -7,7 +7,7 @@ the same text runs in the interpreter.
 """
 
 from sepset.native.calls import Call, entry, inlined, kernel
-from sepset.native.library import expect_interpreted_seconds, load_kernels
+from sepset.native.library import expect_interpreted_seconds, expect_one_query, load_kernels
 from sepset.native.words import Floats, Ints, Registers, floats, ints, registers
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Registers",
     "entry",
     "expect_interpreted_seconds",
+    "expect_one_query",
     "floats",
     "inlined",
     "ints",

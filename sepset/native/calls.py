@@ -1,24 +1,18 @@
 """Marking kernels, and calling them from Python in either form."""
 
 import ctypes
-import struct
 import time
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Generic, ParamSpec, TypeVar
 
-import numpy as np
-
 from sepset.native import library
-from sepset.native.words import Floats, Ints, is_record, is_registers, words_of
+from sepset.native.frames import frame_packer
+from sepset.native.words import Floats, Ints, is_record, is_registers
 
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
-
-_DTYPES = {Ints: np.dtype(np.int64), Floats: np.dtype(np.float64)}
-_first_byte = (ctypes.c_char * 0).from_buffer
-_address_of = ctypes.addressof
 
 
 def kernel(function: F, *, inline: bool = False) -> F:
@@ -46,6 +40,8 @@ class Entry(Generic[P, R]):
         library.ENTRIES.append(self)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        if library.use_compiled():
+            return self.compiled(self.frame(args))
         return Call(self, args)()
 
     def bind(self, *args: P.args, **kwargs: P.kwargs) -> "Call[R]":
@@ -58,29 +54,8 @@ class Entry(Generic[P, R]):
         return ctypes.CFUNCTYPE(result, ctypes.c_char_p)(library.address_of(self))
 
     @cached_property
-    def _layout(self) -> tuple[struct.Struct, list[tuple[int, np.dtype]], list[int]]:
-        words = [word for kind in self.parameters.values() for word in words_of(kind)]
-        packer = struct.Struct("".join("d" if word is float else "q" for word in words))
-        arrays = [(at, _DTYPES[word]) for at, word in enumerate(words) if word in _DTYPES]
-        return packer, arrays, [at for at, word in enumerate(words) if is_registers(word)]
-
-    def frame(self, args: tuple[Any, ...]) -> bytes:
-        """The arguments as the words that the compiled form reads."""
-        packer, arrays, registers = self._layout
-        words = _flatten(args, [])
-        for at in registers:
-            words[at] = _address_of(words[at])
-        for at, dtype in arrays:
-            array = words[at]
-            if array.dtype != dtype:
-                raise TypeError(f"word {at} of {self.symbol} holds {array.dtype}, not {dtype}")
-            try:
-                words[at] = _address_of(_first_byte(array))  # five times quicker than .ctypes
-            except TypeError:
-                if not array.flags.c_contiguous:
-                    raise
-                words[at] = array.ctypes.data  # read-only
-        return packer.pack(*words)
+    def frame(self) -> Callable[[tuple[Any, ...]], bytes]:
+        return frame_packer(self.parameters)
 
 
 entry = Entry
@@ -113,19 +88,10 @@ class Call(Generic[R]):
         return result
 
 
-def _flatten(values: tuple[Any, ...], words: list[Any]) -> list[Any]:
-    for value in values:
-        if isinstance(value, tuple):
-            _flatten(value, words)
-        else:
-            words.append(value)
-    return words
-
-
 def _view(value: Any, kind: Any) -> Any:
     """Memory views give plain numbers, which are quicker than NumPy's, and check each index."""
     if is_record(kind):
         return kind(*map(_view, value, kind.__annotations__.values()))
     if is_registers(kind):
         return value
-    return memoryview(value.reshape(-1)) if kind in _DTYPES else kind(value)
+    return memoryview(value.reshape(-1)) if kind in (Ints, Floats) else kind(value)

@@ -19,27 +19,35 @@ _ROOT = Path(__file__).resolve().parents[1]
 
 _lock = threading.RLock()
 _interpreted_seconds = 0.0
+_loading_seconds = 0.0  # how long the interpreter gets even though the cache is full
 _linker: Any = None
 _linked: set[str] = set()
 
 
 def use_compiled() -> bool:
     """Whether calls take the compiled form. Once true, it stays true."""
-    if _linker is None and not _interpreter_forced() and _is_cached():
-        load_kernels()
+    if _linker is None:
+        expect_interpreted_seconds(0.0)
     return _linker is not None
 
 
+def expect_one_query() -> None:
+    """The process will end after its query, so a small one is over sooner in the interpreter."""
+    global _loading_seconds
+    _loading_seconds = 0.012
+
+
 def expect_interpreted_seconds(seconds: float) -> None:
-    """Compile now if the coming work would keep the interpreter too long."""
-    if _linker is None and _interpreted_seconds + seconds > _INTERPRETER_SECONDS:
-        load_kernels()
+    """Load, or even compile, if the coming work would keep the interpreter too long."""
+    if _linker is None:
+        total = _interpreted_seconds + seconds
+        if total > _INTERPRETER_SECONDS or (total >= _loading_seconds and _is_cached()):
+            load_kernels()
 
 
 def count_interpreted_seconds(seconds: float) -> None:
     global _interpreted_seconds
     _interpreted_seconds += seconds
-    expect_interpreted_seconds(0.0)
 
 
 def load_kernels() -> None:

@@ -12,7 +12,7 @@ from sepset.planner.kernels.restrict import Gather, restrict, transpose
 from sepset.planner.kernels.support import FIXED, PRUNED, Coding, Scratch, find_coding
 from sepset.planner.task import Task
 
-_INTERPRETED_SECONDS_PER_ENTRY = 1e-5
+_INTERPRETED_SECONDS_PER_ENTRY = 3e-5  # with the planning and the run that follow
 _MERGE_ROUNDS = 8  # a merge can reveal others, but seldom for long
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self, TextIO
@@ -18,7 +18,15 @@ from sepset.planner.plan import Plan
 from sepset.queries import beliefs, explanations
 from sepset.queries.explanations import Explainer
 from sepset.queries.options import APPROXIMATIONS, EXACT_METHODS, checked_options, whole_number
-from sepset.queries.results import Explanation, Joint, Marginals, Probability, Sensitivity, spans_of
+from sepset.queries.results import (
+    Explanation,
+    Joint,
+    Marginals,
+    Probability,
+    Sensitivity,
+    Spans,
+    spans_of,
+)
 from sepset.queries.runner import Runner
 from sepset.queries.solver import Solver
 
@@ -81,7 +89,6 @@ class Engine:
         self.net, self.options = net, checked_options(given)
         self._lock = threading.RLock()
         self._solver = Solver(flatten(net.cards, net.factors), net.names, Runner(self.options))
-        self._spans = lru_cache(256)(lambda targets: spans_of(net, targets))
         self._is_exact = self.options.method in EXACT_METHODS
         self._decisions = net.decisions if isinstance(net, InfluenceDiagram) else {}
 
@@ -110,7 +117,8 @@ class Engine:
         with self._lock:
             if not self._is_exact:
                 return self._inexact.marginals(findings, targets)
-            return beliefs.marginals(self._solver, findings, targets, self._spans(targets))
+            spans = self._every_span if targets is None else spans_of(self.net, targets)
+            return beliefs.marginals(self._solver, findings, targets, spans)
 
     def probability(self, evidence: Evidence | None = None) -> Probability:
         """The probability of the evidence. Its `log10_pe` is minus infinity if that is zero."""
@@ -272,6 +280,10 @@ class Engine:
         if isinstance(variables, str) or not hasattr(variables, "__iter__"):
             return [self.net.lookup(variables)]
         return [self.net.lookup(name) for name in variables]
+
+    @cached_property
+    def _every_span(self) -> Spans:
+        return spans_of(self.net, None)
 
     @cached_property
     def _explainer(self) -> Explainer:

@@ -100,6 +100,10 @@ class Translation:
 
     def _readout(self, targets: tuple[int, ...] | None) -> Readout:
         cards, (home, first_state, recode) = self.plan.model.cards, self._coding
+        if targets == ():
+            return Readout(np.full(len(cards), -1), 2, ints(0))
+        if targets is None and self.plan.reduction.unchanged and len(cards) == len(self.plan.names):
+            return Readout(first_state[:-1], len(recode) + 2, np.arange(len(recode)))
         chosen = np.arange(len(self.plan.names)) if targets is None else np.array(targets, np.int64)
         homes, counts = home[chosen], self._cards[chosen]
         sizes = ints(len(cards) + 2)  # the spare places take FIXED and PRUNED

@@ -1,0 +1,49 @@
+"""Turning a call's arguments into the words that compiled code reads."""
+
+import ctypes
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from sepset.native.words import Floats, Ints, is_record, is_registers
+
+_first_byte = (ctypes.c_char * 0).from_buffer
+_DTYPES = {Ints: "INTS", Floats: "FLOATS"}
+_NAMES = {"INTS": np.dtype(np.int64), "FLOATS": np.dtype(np.float64)}
+
+
+def frame_packer(parameters: dict[str, Any]) -> Callable[..., bytes]:
+    """A function from the arguments to their frame.
+
+    It is written out as one expression, as `namedtuple` does its methods: a loop over the words
+    took a third of the time of planning a small network.
+    """
+    words = list(_words("args", parameters))
+    pack = struct.Struct("".join("d" if kind is float else "q" for _, kind in words)).pack
+    quick = ", ".join(_quick_word(path, kind) for path, kind in words)
+    names = {**_NAMES, "pack": pack, "address": ctypes.addressof, "first": _first_byte}
+    return eval(f"lambda args: pack({quick})", {**names, "checked": _checked_address})
+
+
+def _words(path: str, fields: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for place, kind in enumerate(fields.values()):
+        if is_record(kind):
+            yield from _words(f"{path}[{place}]", kind.__annotations__)
+        else:
+            yield f"{path}[{place}]", kind
+
+
+def _quick_word(path: str, kind: Any) -> str:
+    if kind not in _DTYPES:
+        return f"address({path})" if is_registers(kind) else path
+    # A buffer gives its address five times quicker than `.ctypes`, but must be writable.
+    usual = f"(array := {path}).dtype is {_DTYPES[kind]} and array.flags.carray"
+    return f"address(first(array)) if {usual} else checked(array, {_DTYPES[kind]})"
+
+
+def _checked_address(array: np.ndarray, dtype: np.dtype) -> int:
+    if array.dtype != dtype or not array.flags.c_contiguous:
+        raise TypeError(f"a kernel needs contiguous {dtype}, not {array.dtype} by {array.strides}")
+    return array.ctypes.data
