@@ -1,10 +1,12 @@
 """The UAI instances with default options: `python benchmarks/large.py [NAME...]`.
 
 Each runs in a process of its own, from the file to all marginals, and is checked against the
-published solution. The run's time stands beside its forecast.
+published solution. The run's time stands beside its forecast. An instance with no published
+marginals gets a time limit of a minute, and is asked for P(e) alone if its marginals are refused.
 """
 
 import json
+import re
 from pathlib import Path
 
 import harness
@@ -32,21 +34,25 @@ def published(path):
 def child(path):
     import sepset
 
-    def solve():
+    def solve(query):
         net = sepset.read(path)
         evidence = sepset.read_evidence(path.removesuffix(".gz") + ".evid", net)
         try:
-            return sepset.Engine(net).marginals(evidence)
+            return query(sepset.Engine(net, time_limit=None if marginals else SECONDS), evidence)
         except sepset.Refused as refusal:
             return str(refusal)
 
-    seconds, beliefs = timed(solve)
-    if isinstance(beliefs, str):
-        return report(seconds=seconds, refusal=beliefs.split(", which")[0].split(". More")[0])
     log10, tolerance, marginals = published(path)
+    seconds, beliefs = timed(lambda: solve(sepset.Engine.marginals))
+    if isinstance(beliefs, str):
+        refusal = re.search(r"forecast (to take|is) (.*?)(, which|\. )", beliefs)[2]
+        total = solve(sepset.Engine.probability)
+        alone = "refused" if isinstance(total, str) else abs(total.log10_pe - log10) <= tolerance
+        return report(seconds=seconds, refusal=f"refused: {refusal}; P(e) alone: {alone}")
     errors = [np.abs(np.asarray(beliefs[name]) - known).max() for name, known in marginals.items()]
     return report(
         seconds=seconds,
+        error=f"log10 Z {beliefs.log10_pe:.4f} against {log10}",
         agrees=bool(abs(beliefs.log10_pe - log10) <= tolerance and max(errors, default=0) < 1e-5),
         resident=harness.peak_resident_bytes(),
         **beliefs.plan.figures(),
@@ -58,14 +64,17 @@ def parent(*names):
     harness.header("instance", "agrees", "s", "planning", "run", "forecast", "MiB", "width")
     solved, misses = [], {}
     for path in harness.models("uai", names):
-        name, found = harness.model_name(path), harness.in_child(__file__, path, seconds=SECONDS)
+        name, found = (
+            harness.model_name(path),
+            harness.in_child(__file__, path, seconds=2 * SECONDS),
+        )
         if "agrees" not in found:
-            cause = found.get("refusal", f"no answer in {SECONDS} s")
+            cause = found.get("refusal", f"no answer in {2 * SECONDS} s")
             harness.row(name, cause, found.get("seconds", ""), *[""] * 5)
             continue
         run, forecast = found["run_seconds"], found["predicted_seconds"]
         harness.row(
-            name, found["agrees"], found["seconds"], found["plan_seconds"], run, forecast,
+            name, found["agrees"] or found["error"], found["seconds"], found["plan_seconds"], run, forecast,
             found["resident"] >> 20, found["width"],
         )  # fmt: skip
         solved += [found] if found["agrees"] else []

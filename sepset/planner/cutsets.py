@@ -19,6 +19,7 @@ _LONGEST = 20.0  # seconds
 _WORTH_IMPROVING = 1.15  # times the seconds without loops
 _WORTH_A_NEW_TREE = 1.5
 _TRIES_ON_A_TREE = 4
+_TRIES_WITHOUT_GAIN = 16
 _SWEEPS = 300
 _VIEW_SECONDS_PER_NODE = 1e-5
 
@@ -47,8 +48,8 @@ class CutsetSearch:
 
     def improvements(self, *, new_trees: bool) -> Iterator[Conditioned]:
         """Each better result, for a fraction of the time that the best would take to run."""
-        stream, attempt = random_stream(self._limits.seed), 0
-        while self._spent < self._budget():
+        stream, attempt, gained_at = random_stream(self._limits.seed), 0, 0
+        while self._spent < self._budget() and attempt - gained_at < _TRIES_WITHOUT_GAIN:
             attempt += 1
             conditioner, tree = self._conditioner, self.best.tree
             costly = self.best.seconds > _WORTH_A_NEW_TREE * self._plain_seconds
@@ -62,7 +63,7 @@ class CutsetSearch:
                 conditioner.noise, conditioner.negligible = self._noise, 0.02 * self.best.seconds
             found = self._try(conditioner, tree, self._noise.choice(STORED_SHARES))
             if found and found.seconds < 0.98 * self.best.seconds:
-                self.best, self._conditioner = found, conditioner
+                self.best, self._conditioner, gained_at = found, conditioner, attempt
                 yield found
 
     def _budget(self) -> float:

@@ -57,7 +57,7 @@ def search(model: Factors, rank: Ints, passes: float, limits: Limits) -> Contrac
         best = min(best, annealer.run(sweeps, next(heats), _COLD, stream), key=_seconds)
         spent += sweeps * annealer.sweep_seconds + _ROUND_SECONDS + eliminator.seconds / 4
         gained_at = spent if best.seconds < 0.95 * before else gained_at
-        if spent > _STALLED * max(gained_at, budget() / 20):
+        if spent > _STALLED * max(gained_at, min(budget() / 20, _PATIENCE / 4)):
             break
         hoped = best.seconds * (best.seconds / before) ** 3
         if spent > _PATIENCE and hoped * passes > 4 * limits.workers * limits.time_limit:

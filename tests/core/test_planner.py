@@ -104,6 +104,7 @@ def test_separate_blocks_add_their_costs():
     assert many.multiply_adds < 8 * few.multiply_adds
 
 
+@pytest.mark.slow
 def test_more_assignments_than_64_bits_when_most_are_impossible():
     names = [f"x{n}" for n in range(72)]
     at_most_one = [([a, b], [[1, 1], [1, 0]]) for a, b in combinations(names, 2)]
