@@ -17,7 +17,7 @@ from large import published
 from queries import make_queries
 
 TOLERANCE, ITERATIONS, QUERIES = 1e-6, 100, 12
-NETWORKS = ("child", "alarm", "insurance", "hailfinder", "hepar2", "win95pts", "andes", "pigs")
+NETWORKS = ("alarm", "insurance", "hailfinder", "hepar2", "win95pts", "andes", "pigs")
 INSTANCES = ("Alchemy_11", "CSP_11", "Grids_15", "Pedigree_11", "Promedus_11", "linkage_11")
 SETTINGS = (
     {"method": "ibp", "damping": 0.3},

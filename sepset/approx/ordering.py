@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 
@@ -28,12 +29,14 @@ def find_order(model: Factors, rank: Ints, limits: Limits, given: Sequence[int] 
     greedy = deepcopy(eliminator.find_order())
     if given:
         return _led_by(given, greedy, rank)
-    if _bits(greedy) < _SMALL_BITS or eliminator.width > _NEAR_REACH:
+    if eliminator.width > _NEAR_REACH:
         return greedy
+    if _bits(greedy) < _SMALL_BITS:
+        return _cheapest_first(greedy, rank)
     alone = Limits(seed=limits.seed, most_effort=min(_SEARCH_SECONDS, limits.time_limit / 10))
     turn = _turns(search(model, rank, 1, alone), model.variables)
     annealed = eliminator.find_order(first=np.lexsort((greedy.position, turn, rank)).tolist())
-    return min(greedy, annealed, key=_bits)
+    return _cheapest_first(min(greedy, annealed, key=_bits), rank)
 
 
 def order_before(model: Factors, cutset: list[int], limits: Limits, given: Sequence[int]) -> Order:
@@ -46,11 +49,9 @@ def order_before(model: Factors, cutset: list[int], limits: Limits, given: Seque
 
 
 def _led_by(given: Sequence[int], order: Order, rank: Ints) -> Order:
-    """Only its `variable` and `position` are kept up."""
     turn = order.position.copy()
     turn[list(given)] = np.arange(-len(given), 0)
-    variables = np.lexsort((turn, rank))
-    return order._replace(variable=variables, position=variables.argsort())
+    return _sorted(order, turn, rank)
 
 
 def _bits(order: Order) -> float:
@@ -58,18 +59,25 @@ def _bits(order: Order) -> float:
 
 
 def _turns(tree: Contraction, variables: int) -> Ints:
-    """When the tree eliminates each variable, if its cheapest subtrees go first.
-
-    The end of the order is then the costly top of the tree, which makes a good cutset.
-    """
+    """For each variable, the node of the tree that eliminates it."""
     leaves, (start, held) = tree.shape.leaves, tree.sizes.scopes
-    left, right = tree.shape.left.tolist(), tree.shape.right.tolist()
-    parent, largest = [0] * tree.nodes, tree.sizes.products.tolist()
-    for node in range(leaves, tree.nodes):
-        parent[left[node]] = parent[right[node]] = node
-        largest[node] = max(largest[node], largest[left[node]], largest[right[node]])
-    turn_above, turn = np.argsort(largest, kind="stable").argsort()[parent], ints(variables)
-    np.maximum.at(
-        turn, held[: start[tree.nodes]], turn_above.repeat(np.diff(start[: tree.nodes + 1]))
-    )
+    parent, turn = ints(tree.nodes), ints(variables)
+    for children in (tree.shape.left, tree.shape.right):
+        parent[children[leaves : tree.nodes]] = np.arange(leaves, tree.nodes)
+    np.maximum.at(turn, held[: start[tree.nodes]], parent.repeat(np.diff(start[: tree.nodes + 1])))
     return turn
+
+
+def _cheapest_first(order: Order, rank: Ints) -> Order:
+    """The same bucket tree, with each bucket placed by the work below it. The end of the order is
+    then the top of every costly subtree, which makes a good cutset."""
+    work, parent = [*np.exp2(np.minimum(order.bits, 900)).tolist(), 0.0], order.parent.tolist()
+    for variable in order.variable.tolist():
+        work[parent[variable]] += work[variable]
+    return _sorted(order, order.position, work[:-1], rank)
+
+
+def _sorted(order: Order, *keys: Any) -> Order:
+    """The last key counts most."""
+    variables = np.lexsort(keys)
+    return order._replace(variable=variables, position=variables.argsort())

@@ -28,11 +28,12 @@ class Problem(NamedTuple):
 
     @property
     def ceiling(self) -> float:
-        """log2 of what no P(e) of a Bayesian network can pass."""
+        """log2 of what P(e) cannot pass, by the largest entries alone."""
+        model, peaks = self.model, [weights.max() for weights in self.findings.soft.values()]
         if not self.is_directed:
-            return math.inf
-        peaks = [weights.max() for weights in self.findings.soft.values()]
-        return sum([math.log2(peak) if peak else -math.inf for peak in peaks], 0.0)
+            peaks += np.maximum.reduceat(model.values, model.start[:-1]).tolist()
+            peaks += np.delete(model.cards, list(self.findings.hard)).tolist()
+        return math.fsum(map(math.log2, peaks)) if all(peaks) else -math.inf
 
     def outward(self, log2: float, sign: int) -> float:
         """A lower or an upper limit, moved out past any rounding."""

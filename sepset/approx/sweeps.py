@@ -16,8 +16,8 @@ class Sweeps:
 
     def __init__(self, writer: Writer, graph: JoinGraph) -> None:
         self._writer, self._graph = writer, graph
-        self._label = [arc[2] for arc in graph.arcs for _ in range(2)]
-        self._owner = [graph.owner[node] for arc in graph.arcs for node in arc[:2]]
+        self._label = [label for _, _, label in graph.arcs for _ in (0, 1)]
+        self._owner = [graph.owner[node] for a, b, _ in graph.arcs for node in (a, b)]
         self._inbox = [UNIT] * len(self._label)  # the message that came in at each end
         self._to_later: list[list[int]] = [[] for _ in graph.scopes]
         self._to_earlier: list[list[int]] = [[] for _ in graph.scopes]
@@ -30,7 +30,7 @@ class Sweeps:
         keep = self._inbox.__setitem__
         self._sweep(self._to_earlier, self._to_later, range(len(self._to_later)), keep)
         roots = [node for node, ends in enumerate(self._to_later) if not ends]
-        self._writer.emit(op.TOTAL, 0, self._product(self._weights(roots)))
+        self._writer.emit(op.TOTAL, 0, self._weight(roots))
         if beliefs:
             self._sweep(self._to_later, self._to_earlier, range(len(self._to_later))[::-1], keep)
             self._read_beliefs()
@@ -64,9 +64,9 @@ class Sweeps:
         writer.emit(op.END)
         writer.send(turns, ITERATIONS)
         writer.send(residual, RESIDUAL)
-        self._bethe_total()
         if beliefs:
             self._read_beliefs()
+        self._bethe_total()
 
     def _sweep(
         self, heard: list[list[int]], told: list[list[int]], nodes: range,
@@ -118,38 +118,34 @@ class Sweeps:
 
     def _tables(self, node: int) -> list[int]:
         ends = self._to_earlier[node] + self._to_later[node]
-        tables = self._graph.factors[node] + [self._inbox[end] for end in ends]
-        self._writer.work_for(self._graph.owner[node])
-        return tables
+        return self._graph.factors[node] + [*map(self._inbox.__getitem__, ends)]
 
-    def _weights(self, nodes: Iterable[int]) -> list[tuple[int, int]]:
-        """The sum of each node's belief, with the actor that has it."""
-        return [(self._graph.owner[n], self._writer.contract(self._tables(n))) for n in nodes]
+    def _weight(self, nodes: Iterable[int]) -> int:
+        return self._product_of_sums((self._graph.owner[n], self._tables(n)) for n in nodes)
 
-    def _product(self, numbers: list[tuple[int, int]]) -> int:
-        """Each actor multiplies its own first, so that it sends only one."""
-        writer, own = self._writer, [list[int]() for _ in range(max(self._graph.owner) + 1)]
-        for actor, number in numbers:
-            own[actor].append(number)
-        products = self._for_each_actor(lambda actor: writer.contract(own[actor]))
+    def _product_of_sums(self, terms: Iterable[tuple[int, list[int]]]) -> int:
+        """Each term is an actor and tables of its own. It multiplies its sums, and sends one."""
+        writer, products = self._writer, [UNIT] * (max(self._graph.owner) + 1)
+        for actor, tables in terms:
+            writer.work_for(actor)
+            products[actor] = writer.step(products[actor], writer.contract(tables))
         writer.work_for(0)
         return writer.contract(products)
 
     def _bethe_total(self) -> None:
         """The product of the nodes' weights over that of the arcs', which is exact on a tree."""
-        writer, inbox, overlaps = self._writer, self._inbox, []
-        for end in range(0, len(inbox), 2):
-            writer.work_for(self._owner[end])
-            overlaps.append((writer.cluster, writer.step(inbox[end], inbox[end + 1])))
-        nodes = self._product(self._weights(range(len(self._to_later))))
-        writer.emit(op.TOTAL, 0, writer.step(nodes, writer.power(self._product(overlaps), -1)))
+        writer, inbox = self._writer, self._inbox
+        nodes = self._weight(range(len(self._to_later)))
+        pairs = ((self._owner[end], inbox[end : end + 2]) for end in range(0, len(inbox), 2))
+        arcs = self._product_of_sums(pairs)
+        writer.emit(op.TOTAL, 0, writer.step(nodes, writer.power(arcs, -1)))
 
     def _read_beliefs(self) -> None:
-        writer, inbox = self._writer, self._inbox
+        writer, inbox, labels = self._writer, self._inbox, self._label
         for variable, node in self._graph.home.items():
-            tables = self._tables(node)
-            if ends := self._to_earlier[node]:
-                # The sweep back has just sent here the product of all that the node knows.
-                end = min(ends, key=lambda end: len(self._label[end]))
-                tables = [inbox[end], inbox[end ^ 1]] if variable in self._label[end] else tables
+            writer.work_for(self._graph.owner[node])
+            # The two messages on an arc to an earlier node hold all that this node knows.
+            ends = [end for end in self._to_earlier[node] if variable in labels[end]]
+            end = min(ends, key=lambda end: len(labels[end]), default=-1)
+            tables = [inbox[end], inbox[end ^ 1]] if ends else self._tables(node)
             writer.emit(op.BELIEF, 0, writer.contract(tables, (variable,)), 0, variable)

@@ -62,4 +62,7 @@ class Tally:
         """The weighted means and their standard errors. Some sample must have had weight."""
         mean = self._sums[0] / self._weight
         scatter = self._sums[2] - 2 * mean * self._sums[1] + mean**2 * self._square
-        return mean, np.sqrt(np.maximum(scatter, 0)) / self._weight
+        errors, effective = np.sqrt(np.maximum(scatter, 0)) / self._weight, self.effective_count
+        if effective < _ENOUGH_SAMPLES:
+            errors.fill(0.5 / math.sqrt(effective))  # as if each were a toss of a coin
+        return mean, errors

@@ -66,13 +66,16 @@ class Writer:
         self._ports.append(Port(COORDINATOR, key))
 
     def union(self, one: Scope, other: Scope) -> Scope:
-        return one if one == other else tuple(sorted({*one, *other}, key=self._position))
+        if one == other or not one:
+            return other
+        return tuple(sorted({*one, *other}, key=self._position))
 
     def contract(self, tables: Sequence[int], scope: Scope = (), flags: int = 0) -> int:
         """The product of some tables, with all but `scope` summed or maximised out."""
-        if len(tables) <= 2:
-            a, b = (*tables, UNIT, UNIT)[:2]
-            return self.step(a, b, scope, flags)
+        if len(tables) == 2:
+            return self.step(tables[0], tables[1], scope, flags)
+        if len(tables) < 2:
+            return self.step(tables[0] if tables else UNIT, UNIT, scope, flags)
         scopes = self.scopes
         product, *middle, widest = sorted(tables, key=lambda table: len(scopes[table]))
         for table in middle:
@@ -81,17 +84,16 @@ class Writer:
 
     def stage(self) -> Stage:
         """A tape for each cluster."""
-        model, known = self._model, dict[Scope, int]()
-        made = [known.setdefault(scope, len(known)) for scope in self.scopes[model.factors :]]
-        shapes = [*self._sources, *known]
+        model = self._model
+        shapes = self._sources + self.scopes[model.factors :]
         listing = Listing(
             model.cards,
             Scopes(
-                np.array([0, *accumulate(map(len, shapes))], np.int64),
-                np.array([*chain.from_iterable(shapes)], np.int64),
+                np.fromiter(accumulate(map(len, shapes), initial=0), np.int64),
+                np.fromiter(chain.from_iterable(shapes), np.int64),
             ),
-            np.append(np.arange(model.factors), np.array(made, np.int64) + model.factors),
-            np.array(self._code, np.int64),
+            np.arange(len(shapes)),
+            np.fromiter(self._code, np.int64, len(self._code)),
             model.values, model.start, model.child, False, tuple(self._ports),
         )  # fmt: skip
         if len(self._handovers) == 1:

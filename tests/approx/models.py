@@ -54,18 +54,12 @@ def pigeons(holes):
     return sepset.MarkovNetwork(dict.fromkeys(names, holes), factors)
 
 
-def bipartite_log10(free, weight, forced=(0, 0)):
-    """log10 Z where each pair across two sides weighs `weight`, unless it is (1, 0).
-
-    `free` counts each side's unobserved variables. `forced` more on each side are observed as 1.
-    """
-    left, right = free
-    pairs = (left + forced[0]) * (right + forced[1])
+def bipartite_log10(side, weight):
+    """log10 Z where each pair across two sides weighs `weight`, unless its states are 1 and 0."""
     terms = [
-        math.log(math.comb(left, ones) * math.comb(right, zeros))
-        + math.log(weight) * (pairs - (ones + forced[0]) * zeros)
-        for ones in range(left + 1)
-        for zeros in range(right + 1)
+        math.log(math.comb(side, ones) * math.comb(side, zeros))
+        + math.log(weight) * (side * side - ones * zeros)
+        for ones, zeros in itertools.product(range(side + 1), repeat=2)
     ]
     return np.logaddexp.reduce(terms) / LN10
 

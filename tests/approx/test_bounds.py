@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -75,7 +76,7 @@ def test_bounds_far_beyond_exact_reach():
     factors = [(pair, [[1.02, 1.02], [1, 1.02]]) for pair in itertools.product(left, right)]
     net = sepset.MarkovNetwork(dict.fromkeys(left + right, 2), factors)
     total = Engine(net, method="mini-bucket", ibound=8).probability()
-    truth = bipartite_log10((70, 70), 1.02)
+    truth = bipartite_log10(70, 1.02)
     assert truth - 0.1 < total.log10_lower <= truth <= total.log10_upper < truth + 3
 
 
@@ -119,6 +120,7 @@ def test_a_stopped_search_encloses_the_optimum():
 def test_ctrl_c_ends_a_search():
     engine = Engine(spin_glass(80), method="branch-and-bound", ibound=2, time_limit=20)
     timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    started = time.monotonic()
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -127,4 +129,5 @@ def test_ctrl_c_ends_a_search():
     finally:
         timer.cancel()
         signal.signal(signal.SIGINT, earlier)
+    assert time.monotonic() - started < 15  # so it was not the time limit that ended it
     assert engine.mpe(dict.fromkeys(engine.net.names[3:], "0")).exact

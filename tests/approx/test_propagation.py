@@ -60,12 +60,16 @@ def test_damping_settles_what_oscillates():
     assert Engine(net, method="ibp", damping=0.5).marginals().converged
 
 
-def test_messages_that_race_to_zero_leave_no_false_zero():
-    copies = [(pair, np.eye(2)) for pair in ("ab", "bc", "ca", "ad", "db", "dc")]
-    factors = [(list(pair), table) for pair, table in copies] + [(["a"], [2, 1])]
-    net = sepset.MarkovNetwork(dict.fromkeys("abcd", 2), factors)
-    beliefs = Engine(net, method="ibp", tolerance=1e-300, damping=0.1, iterations=3000).marginals()
-    assert np.isfinite(beliefs.log10_pe) and np.asarray(beliefs["b"]).sum() == pytest.approx(1)
+def test_messages_whose_logs_keep_doubling_stay_finite():
+    glass = spin_glass(6, seed=5, strength=0.8)  # it never settles, so the iterations go on
+    factors = [([glass.names[v] for v in f.scope], f.values) for f in glass.factors]
+    factors += [(list(pair), np.eye(2)) for pair in ("ab", "bc", "ca", "ad", "db", "dc")]
+    net = sepset.MarkovNetwork(
+        dict.fromkeys([*glass.names, *"abcd"], 2), [*factors, (["a"], [2, 1])]
+    )
+    beliefs = Engine(net, method="ibp", iterations=2000).marginals()
+    assert beliefs.iterations == 2000 and np.isfinite([beliefs.log10_pe, beliefs.residual]).all()
+    assert list(beliefs["b"].values()) == [1, 0]  # the evidence at a is counted again and again
 
 
 def test_ijgp_is_exact_at_full_width():

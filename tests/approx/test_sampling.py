@@ -69,6 +69,16 @@ def test_the_cutset_follows_width_or_is_the_users():
     assert set(plan.cutset) == set(net.names[10:15]) and plan.width == 2
 
 
+def test_each_part_of_a_model_gives_only_what_it_must_to_the_cutset():
+    net = families.dense_blocks(blocks=6, size=5, overlap=0)
+    assert len(Engine(net, method="sampling", width=2).plan().cutset) == 6 * 2
+
+
+def test_few_samples_claim_little():
+    beliefs = Engine(ASIA, method="sampling", width=0, samples=1).marginals()
+    assert (beliefs.standard_error, beliefs.posterior_error) == (np.inf, 0.5)
+
+
 def test_the_seed_fixes_the_estimate():
     net, evidence, options = RUNS["cutset"]
     engines = [Engine(net, method="sampling", seed=seed, **options) for seed in (1, 1, 2)]
