@@ -82,9 +82,8 @@ def parent(*names):
             misses[name] = max(run / forecast, forecast / run)
     print(f"\n{len(solved)} agree. The slowest took {max(f['seconds'] for f in solved):.3g} s,")
     print(f"and the largest {max(f['resident'] for f in solved) >> 20} MiB.")
-    print(
-        f"Forecasts of runs over 1 s were within a factor of {max(misses.values(), default=1):.2g}."
-    )
+    worst = max(misses.values(), default=1)
+    print(f"Forecasts of the {len(misses)} runs over 1 s were within a factor of {worst:.2g}.")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """How far large steps are from this machine's limits: `python benchmarks/steps.py`.
 
 The arithmetic limit is NumPy's product of square matrices. The memory limit is its scaling of one
-array into another, on as many threads. A step's bound is the larger of its two times at those rates.
+array into another, on as many threads. A step's bound is its longer time at those two rates.
 """
 
 import math
@@ -72,8 +72,8 @@ def parent():
     load_kernels()
     for threads in sorted({1, usable_cores()}):
         arithmetic, memory = limits(threads)
-        title = f"{threads} threads: {arithmetic / 1e9:.0f} G multiply-adds/s, {memory / 125e6:.0f} GB/s"
-        harness.header(title, "ms", "bound ms", "share of the limit")
+        rates = f"{arithmetic / 1e9:.0f} G multiply-adds/s, {memory / 125e6:.0f} GB/s"
+        harness.header(f"{threads} threads: {rates}", "ms", "bound ms", "share of the limit")
         for name, scopes in STEPS.items():
             products = 2 ** len({*scopes[0], *scopes[1]})
             bound = max(products / arithmetic, math.fsum(2 ** len(s) for s in scopes) / memory)
