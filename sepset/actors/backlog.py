@@ -6,7 +6,9 @@ from sepset.actors import ranges
 from sepset.actors.jobs import Job
 
 RANGE_SECONDS = 0.4  # about the most that a failure, a straggler or a stop costs each team
-HANDLING_SECONDS = 4e-4  # of the coordinator's time, for each host's answer and its next order
+HANDLING_SECONDS = 1e-3  # of the coordinator's time, for each host's answer and its next order
+_LONGEST_SECONDS = 30.0  # with no checkpoint to feed, and far from the end
+_RISKED_SHARE = 0.02  # of the time to go
 _OVERHEADS = 10  # a range lasts at least this many times what it costs to hand out
 _MOST_GROWTH = 4  # ranges that skip zeros say little about the next
 
@@ -34,20 +36,31 @@ class Backlog:
         self.left -= stop - first
         return first, stop
 
+    def serving_seconds(self, cores: int) -> float:
+        """How long the coordinator takes to serve every team once."""
+        each = self.routine.hosts * HANDLING_SECONDS + self.routine.result_seconds
+        return self._job.teams(self.stage, cores) * each
+
     def _length(self, pace: float, cores: int) -> int:
         """Ranges shrink towards the end, so that the teams finish together."""
         routine, teams = self.routine, self._job.teams(self.stage, cores)
-        serving_all = teams * (routine.hosts * HANDLING_SECONDS + routine.result_seconds)
+        serving_all = self.serving_seconds(cores)
         shortest = max(_OVERHEADS * routine.range_seconds, serving_all)
         longest = max(RANGE_SECONDS, shortest, 4 * serving_all)
-        seconds = min(longest, max(shortest, self.left * pace / (2 * teams)))
+        to_go = self.left * pace / teams
+        if not self._job.schedule.limits.resumable:
+            longest = max(longest, min(_LONGEST_SECONDS, _RISKED_SHARE * to_go))
+        seconds = min(longest, max(shortest, to_go / 2))
         most = min(-(-self.size // teams), self._job.longest_range(self.stage))
         return max(1, int(min(seconds / pace, most)))
 
     def measure(self, pace: float, length: int, seconds: float) -> float:
-        """A team's new pace, now that a range has taken it so long."""
+        """A team's new pace, now that its hosts have spent so long on a range.
+
+        Time in the coordinator's queue must not count, or a busy one would ask for more answers.
+        """
         working = max(seconds - self.routine.range_seconds, seconds / 2)
-        self.pace = max(working / length, pace / _MOST_GROWTH, 1e-12)
+        self.pace = max(working / length, pace / _MOST_GROWTH, 1e-300)
         return self.pace
 
     def put_back(self, first: int, stop: int) -> None:

@@ -65,7 +65,8 @@ class Checkpoint:
         draft, tree, body, cluster = load_plan(self._plans[key], self._path, model, names)
         # The loops must stay as they are, so more workers than the memory allows stay idle.
         for workers in range(limits.machine_workers, 0, -1):
-            fewer = limits._replace(machine_workers=workers, workers=workers * limits.machines)
+            in_all = min(limits.workers, workers * limits.machines)
+            fewer = limits._replace(machine_workers=workers, workers=in_all)
             plan = draft.assemble(tree, fewer, body, cluster)
             if plan.peak_bytes <= limits.budget:
                 return plan

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import count
-from math import inf
 
 from sepset.actors import ranges
 from sepset.actors.backlog import Backlog
@@ -164,9 +163,8 @@ class Coordinator:
         if pool.idle < hosts or pool.at_work + hosts > max(self.cores, hosts):
             return None
         seats = backlog.routine.seats(hosts)
-        # On one machine the planner has already seen to it that one team fits.
-        alone = not pool.at_work and self._job.schedule.limits.machines == 1
-        taken = pool.take([seat.bytes for seat in seats], inf if alone else self._job.capacity)
+        capacity = self._job.capacity if pool.at_work else self._job.lone_capacity
+        taken = pool.take([seat.bytes for seat in seats], capacity)
         if taken is None:
             return None
         team = Team(backlog, taken, seats, backlog.pace or backlog.forecast)
@@ -217,7 +215,8 @@ class Coordinator:
         if team.heard:
             return
         backlog, first, stop = team.backlog, team.first, team.stop
-        team.pace = backlog.measure(team.pace, stop - first, self._now - team.started)
+        seconds = max(each.seconds for each in team.answers)
+        team.pace = backlog.measure(team.pace, stop - first, seconds)
         if not team.briefed:
             team.briefed = True
             for host, seat in zip(team.hosts, team.seats):
@@ -261,14 +260,13 @@ class Coordinator:
 
     def _patience(self, team: Team) -> float:
         """A host says nothing while its tables are on their way to it or from it."""
-        tapes = team.backlog.routine.stage.tapes
-        moved = 8 * sum(tape.port_entries + len(tape.listing.values) for tape in tapes)
+        moved = team.backlog.routine.moved_bytes
         return SILENCE_SECONDS + 2 * self._beat + moved / _SLOWEST_LINK
 
     def _hurry(self, team: Team) -> None:
         """Split a late range, or if it cannot be split, let idle hosts race for it."""
         backlog, length, spent = team.backlog, team.stop - team.first, self._now - team.started
-        overhead = backlog.routine.range_seconds
+        overhead = backlog.routine.range_seconds + backlog.serving_seconds(self.cores)
         if backlog.is_divisible(team.first, team.stop):
             if spent > 3 * (length * team.pace + overhead) + _LATE_SECONDS:
                 backlog.put_back(team.first, team.stop)
@@ -323,6 +321,6 @@ class Coordinator:
         return ClusterError(
             f"For {_STARVING_SECONDS:.0f} s the job has lacked the workers that it needs: "
             f"{len(self._pool.node_of)} are up, and each node may hold "
-            f"{bytes_text(self._job.capacity)}. Bring the lost nodes back, or ask again so that "
+            f"{bytes_text(self._job.lone_capacity)}. Bring the lost nodes back, or ask again so that "
             "the job is planned for those that are left."
         )

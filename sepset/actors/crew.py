@@ -10,6 +10,7 @@ from sepset.actors.protocol import Dismiss, Lost, Report
 from sepset.actors.transport import Transport
 
 TICK_SECONDS = 0.1
+_TICK_SECONDS_PER_HOST = 5e-4  # a tick looks at each
 _LONGEST_STEP = 1.0  # of the clock: hosts are not to blame for time that this process lost
 
 
@@ -48,7 +49,8 @@ class Crew:
             now += min(read - before, _LONGEST_STEP)
             if report:
                 coordinator.hear(report, now)
-            if now - ticked >= TICK_SECONDS or isinstance(report, Lost):
+            interval = max(TICK_SECONDS, coordinator.expected * _TICK_SECONDS_PER_HOST)
+            if now - ticked >= interval or isinstance(report, Lost):
                 ticked = now
                 coordinator.tick(now)
                 self._give_orders()

@@ -3,6 +3,7 @@
 import traceback
 from collections import deque
 from collections.abc import Callable
+from time import perf_counter
 from typing import NamedTuple
 
 from sepset.actors.checks import check_part, check_run
@@ -92,7 +93,7 @@ class Host:
             return
         self._load(order)
         self._run, self._answer, self._unfinished = order, None, len(self._clusters)
-        self._messages = self._message_bytes = 0
+        self._messages, self._message_bytes, self._started = 0, 0, perf_counter()
         start = Start(order.ticket, order.request, order.first, order.stop, self._tables)
         # Clusters are numbered from the root, and the leaves can send soonest.
         starts = [(number, start) for number in sorted(self._clusters, reverse=True)]
@@ -155,7 +156,7 @@ class Host:
             self._answer = Answer(totals.copy(), beliefs.copy(), chosen.copy(), keys.copy(), tables)
         self._unfinished -= 1
         if not self._unfinished:
-            counts = self._messages, self._message_bytes
+            counts = self._messages, self._message_bytes, perf_counter() - self._started
             self._close(Done(self.number, self._ticket, self._answer, *counts))
 
     def _close(self, report: Done | Failed) -> None:

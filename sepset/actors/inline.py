@@ -37,8 +37,8 @@ class InlineTransport(Transport):
                     self._inbox.put(status)
         return super().receive(timeout)
 
-    def _start(self, number: int) -> Desk:
-        self._inbox.put(Joined(number, "local"))
+    def _start(self, number: int, node: str) -> Desk:
+        self._inbox.put(Joined(number, node))
         return Desk(Host(number, self._pass_on, self._inbox.put))
 
     def _pass_on(self, host: int, message: Message) -> None:

@@ -1,6 +1,6 @@
 """One request on one plan, and the ledger that counts each of its assignments exactly once."""
 
-from math import ceil
+from math import ceil, inf
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +50,12 @@ class Job:
     @property
     def is_finished(self) -> bool:
         return len(self.ledger.finished) == len(self._waits)
+
+    @property
+    def lone_capacity(self) -> float:
+        """What a node may hold of the only team at work, which lost nodes may have crowded."""
+        limits = self.schedule.limits
+        return inf if limits.machines == 1 else max(self.capacity, limits.budget)
 
     def size(self, stage: int) -> int:
         return self.schedule.routines[stage].assignments
@@ -132,10 +138,17 @@ class Job:
     def result(self) -> Answer:
         answer, request = self.ledger.answer, self.request
         assert answer is not None
+        # What came through Ray's store is read-only, and queries work on their answers in place.
+        tables = {k: t._replace(values=_writable(t.values)) for k, t in answer.tables.items()}
+        answer = answer._replace(tables=tables)
         if request.in_logs or not request.width:
-            return answer
+            return answer._replace(beliefs=_writable(answer.beliefs))
         beliefs = _normalised(answer.beliefs[0], request.columns, self.schedule.cards)
         return answer._replace(beliefs=beliefs[None])
+
+
+def _writable(array: Floats) -> Floats:
+    return array if array.flags.writeable else array.copy()
 
 
 def _normalised(logs: Floats, columns: Ints, cards: Ints) -> Floats:

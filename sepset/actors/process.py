@@ -44,7 +44,7 @@ class ProcessTransport(Transport):
             with end, suppress(OSError):
                 worker.channel.introduce(peer, end)
 
-    def _start(self, number: int) -> _Worker:
+    def _start(self, number: int, node: str) -> _Worker:
         if os.name != "posix":
             raise ClusterError("The process backend needs Linux or macOS. Use inline or ray.")
         ours, theirs = socket.socketpair()

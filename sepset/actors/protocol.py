@@ -68,6 +68,7 @@ class Done(NamedTuple):
     answer: Answer  # of all its clusters
     messages: int
     message_bytes: int
+    seconds: float
 
 
 class Failed(NamedTuple):

@@ -16,7 +16,7 @@ from typing import Any
 from unittest.mock import patch
 
 import ray
-from ray._private import node, ray_constants, services
+from ray._private import node, ray_constants, services, worker
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 import sepset
@@ -33,6 +33,7 @@ QUIET = {
 _EMBEDDED = {
     "RAY_memory_monitor_refresh_ms": "0",  # it kills workers for what other programs use
     "RAY_worker_niceness": "0",
+    "RAY_free_objects_period_milliseconds": "0",  # or spent tables pile up in the store
 }
 _LONGEST_TEMPORARY_FOLDER = 19  # bytes; Ray's socket paths must stay within 103
 _SMALLEST_STORE = 80 << 20
@@ -130,13 +131,22 @@ def _reachable(address: str, failure: str) -> str:
         except ConnectionError:
             raise ClusterError(f"{failure}: none is running here. Give its HOST:PORT.") from None
     try:
-        socket.create_connection(_host_and_port(address), _CONNECTING_SECONDS).close()
+        with socket.create_connection(_host_and_port(address), _CONNECTING_SECONDS) as connection:
+            if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):
+                _require_http2(connection)
     except OSError as error:
         raise ClusterError(
             f"{failure}: {error.strerror or error}. Check the address, which `ray start --head` "
             "prints, and that the cluster is up."
         ) from None
     return address
+
+
+def _require_http2(connection: socket.socket) -> None:
+    """Ray speaks gRPC, whose servers answer this greeting with a frame of settings, type 4."""
+    connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0]))
+    if connection.recv(9)[3:4] != bytes([4]):
+        raise OSError("what listens there is not Ray's head")
 
 
 def _host_and_port(address: str) -> tuple[str, int]:
@@ -152,6 +162,8 @@ def _host_and_port(address: str) -> tuple[str, int]:
 def _initialise(stack: ExitStack, failure: str, **options: Any) -> None:
     on_main_thread = threading.current_thread() is threading.main_thread()
     handler, process = signal.getsignal(signal.SIGTERM), os.getpid()
+    # Ray prints its news of dead workers on standard output, where results go.
+    stack.enter_context(patch.object(worker, "print_to_stdstream", lambda *_, **__: None))
     stack.callback(lambda: os.getpid() == process and ray.shutdown())
     try:
         with offline():

@@ -23,7 +23,7 @@ from sepset.hardware import usable_cores
 from sepset.planner.task import Limits
 
 _SURVEY_SECONDS = 1.0  # between looks at the cluster's nodes
-_SHUNNED_SECONDS = 20.0  # a node that loses a host may be dead for this long before Ray says so
+_SHUNNED_SECONDS = 60.0  # a node may be cut off for this long before Ray says so
 # An actor has threads to watch, to order, to deliver, and for polls that are ending.
 _OPTIONS = {"num_cpus": 0, "max_concurrency": 6, "enable_task_events": False}
 
@@ -49,6 +49,7 @@ class RayTransport(Transport):
         self._class: Any = ray.remote(SepsetHost)
         self._stored: dict[int, Any] = {}  # references to large arrays, by their id
         self._shunned: dict[str, float] = {}
+        self._dead: set[int] = set()
         self._nodes: dict[str, _Node] = {}
         self._surveyed, self._beat = -inf, 0.0
 
@@ -102,15 +103,15 @@ class RayTransport(Transport):
         # More hosts than cores are for teams that need them, not to make up for a shunned node.
         if not self._nodes.keys() & shunned or not (places or self.hosts):
             places += islice(cycle(nodes), max(0, hosts - len(self.hosts) - len(places)))
-        for self._place in places[: max(0, missing)]:
-            self._add_host()
+        for node in places[: max(0, missing)]:
+            self._add_host(node)
 
-    def _start(self, number: int) -> _Actor:
-        pinned = NodeAffinitySchedulingStrategy(self._place, soft=False)
+    def _start(self, number: int, node: str) -> _Actor:
+        pinned = NodeAffinitySchedulingStrategy(node, soft=False)
         handle = self._class.options(scheduling_strategy=pinned, **_OPTIONS).remote(number)
-        self._await(number, handle.join.remote(self._place))
+        self._await(number, handle.join.remote(node))
         self._await(number, handle.watch.remote())
-        return _Actor(handle, self._place, set())
+        return _Actor(handle, node, set())
 
     def send(self, host: int, order: Run | Release) -> None:
         if actor := self.hosts.get(host):
@@ -140,9 +141,8 @@ class RayTransport(Transport):
         if host not in self.hosts:
             return None
         if error := future.exception():
-            self._shunned[self.hosts[host].node] = monotonic() + _SHUNNED_SECONDS * _is_remote(
-                error
-            )
+            if isinstance(error, ray.exceptions.ActorDiedError):
+                self._dead.add(host)
             return Lost(host, _cause(error))
         return self._report(host, future)
 
@@ -157,6 +157,13 @@ class RayTransport(Transport):
             self._await(host, self.hosts[host].handle.poll.remote(report.ticket, self._beat))
         return report
 
+    def dismiss(self, host: int) -> None:
+        """If Ray has not seen the actor die, its node may be what is gone."""
+        if host in self.hosts and host not in self._dead:
+            self._shunned[self.hosts[host].node] = monotonic() + _SHUNNED_SECONDS * self._is_cluster
+        self._dead.discard(host)
+        super().dismiss(host)
+
     def _end(self, handle: _Actor) -> None:
         if self.is_usable:
             ray.kill(handle.handle)
@@ -165,11 +172,6 @@ class RayTransport(Transport):
         with self._session:
             super().close()
             self._stored.clear()
-
-
-def _is_remote(error: BaseException) -> bool:
-    """Whether the trouble may be the node's, and not the one actor's."""
-    return not isinstance(error, ray.exceptions.ActorDiedError)
 
 
 def _cause(error: BaseException) -> str:

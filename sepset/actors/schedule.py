@@ -38,6 +38,7 @@ class Routine:
         self.stage, self._common, self._remote = stage, common, limits.remote
         self.assignments, self.seconds = stage.assignments, stage.seconds
         self.work = sum(tape.work for tape in stage.tapes)
+        self.moved_bytes = 8 * sum(t.port_entries + len(t.listing.values) for t in stage.tapes)
         self.hosts = seating.hosts_for(stage, limits)
         self.threads = seating.threads_for(stage, limits)
         self._transfers = [transfers(tape.listing) for tape in stage.tapes]

@@ -43,11 +43,11 @@ class Transport(ABC):
         """Start hosts until there are so many. Each will be reported as joined or as lost."""
         self._give_up_starting()
         while len(self.hosts) < hosts:
-            self._add_host()
+            self._add_host("local")
 
-    def _add_host(self) -> None:
+    def _add_host(self, node: str) -> None:
         number = next(self._numbers)
-        self.hosts[number], self._starting[number] = self._start(number), monotonic()
+        self.hosts[number], self._starting[number] = self._start(number, node), monotonic()
 
     def _give_up_starting(self) -> None:
         for host, since in list(self._starting.items()):
@@ -79,7 +79,7 @@ class Transport(ABC):
     def send(self, host: int, order: Run | Release) -> None: ...
 
     @abstractmethod
-    def _start(self, number: int) -> Any: ...
+    def _start(self, number: int, node: str) -> Any: ...
 
     @abstractmethod
     def _end(self, handle: Any) -> None: ...

@@ -22,7 +22,7 @@ def ray_cluster(nodes, folder):
     with (
         ray_startup.offline(),
         ray_startup.fresh_token(),
-        patch.dict(os.environ, RAY_TMPDIR=folder),
+        patch.dict(os.environ, RAY_TMPDIR=folder, RAY_worker_niceness="0"),
     ):
         head = {"include_dashboard": False, **_NODE}
         cluster = Cluster(True, head_node_args={**head, "_system_config": _QUICK_TO_MISS_A_NODE})

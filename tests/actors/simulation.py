@@ -69,7 +69,7 @@ class Network(Transport):
     def _later(self, delay, target, item):
         heappush(self._events, (self.now + delay, next(self._order), target, item))
 
-    def _start(self, number):
+    def _start(self, number, node):
         self._later(self.rng.exponential(0.05), COORDINATOR, Joined(number, f"node{number % 3}"))
         return Host(number, self.send, lambda report: self.send(COORDINATOR, report), 1 << 30)
 

@@ -10,7 +10,7 @@ import sepset
 from sepset.actors.backend import Backend
 from sepset.actors.protocol import Run
 from tests import brute
-from tests.actors.models import transport_of
+from tests.actors.models import magnet, transport_of
 from tests.core.test_queries import check_samples, check_sensitivity, possible_models
 from tests.queries.diagrams import random_diagram
 from tests.queries.test_decisions import check as check_meu
@@ -95,6 +95,12 @@ def test_large_messages_cross_in_both_directions(engine_for):
     for axis in (0, 9, 18):
         np.testing.assert_allclose(np.asarray(beliefs[f"x{axis}"]), brute.posterior(logs, [axis]))
     assert beliefs.run.message_bytes > 1 << 19
+
+
+def test_a_large_joint_comes_home(engine_for):
+    net = magnet(16)
+    joint = engine_for(net).joint(net.names[:15])
+    np.testing.assert_allclose(np.asarray(joint), brute.posterior(brute.log_joint(net), range(15)))
 
 
 def test_hosts_stay_warm_across_plans(engine_for):

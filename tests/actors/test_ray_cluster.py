@@ -2,19 +2,24 @@
 
 import os
 import socket
+import subprocess
+import sys
 import tempfile
+import time
 
 import psutil
 import pytest
 
 import sepset
 from sepset.actors import ray_session, wire
+from sepset.actors.backlog import Backlog
 from sepset.actors.protocol import Run
 from sepset.cluster import Message
 from sepset.model import families
 from tests import brute
 from tests.actors.models import backend_of, check_magnet, magnet, meddle, transport_of
 from tests.actors.programs import program, until
+from tests.shared import EXAMPLES
 
 pytestmark = pytest.mark.cluster
 
@@ -88,11 +93,11 @@ class TestJoined:
 
         put, stored, sent = ray.put, [], []
         monkeypatch.setattr(ray, "put", lambda array: stored.append(array) or put(array))
-        with sepset.Engine(magnet(28), address=address, width=18) as engine:
+        with sepset.Engine(magnet(26), address=address, width=17) as engine:
             transport = backend_of(engine)._working_crew().transport
             send = transport.send
             transport.send = lambda host, order: (sent.append(order), send(host, order))
-            check_magnet(engine.marginals(), 28)
+            check_magnet(engine.marginals(), 26)
         arrays = [a for order in sent if isinstance(order, Run) for a in wire.encode(order)[1]]
         assert len(stored) == len({id(array) for array in arrays}) < len(arrays)
 
@@ -104,7 +109,7 @@ class TestJoined:
             check_magnet(beliefs := engine.marginals(), 24)
         assert beliefs.run.retries >= 1
 
-    def test_a_node_dies_and_another_joins_during_a_run(self, cluster, address):
+    def test_a_node_dies_and_another_joins_during_a_run(self, cluster, address, monkeypatch):
         from tests.actors.nodes import add_node
 
         nodes, added = {node.node_id: node for node in cluster.worker_nodes}, []
@@ -116,12 +121,31 @@ class TestJoined:
             cluster.remove_node(node, allow_graceful=False)
             added.append(add_node(cluster).node_id)
 
-        with sepset.Engine(magnet(35), address=address, width=22) as engine:
-            sent = meddle(engine, replace_node, after=2)
-            check_magnet(beliefs := engine.marginals(), 35)
+        def length(*_):
+            """One assignment at a time, slowly, until the new node has had work."""
             hosts = transport_of(engine).hosts
-            assert added[0] in {hosts[host].node for host in hosts.keys() & set(sent)}
+            if {hosts[host].node for host in hosts.keys() & set(sent)} & set(added):
+                served.append(True)
+                return 1 << 20
+            time.sleep(0.05)
+            return 1
+
+        monkeypatch.setattr(Backlog, "_length", length)
+        with sepset.Engine(magnet(24), address=address, width=12) as engine:
+            sent, served = meddle(engine, replace_node, after=2), []
+            check_magnet(beliefs := engine.marginals(), 24)
+        assert served
         assert beliefs.run.retries >= 1
+
+    def test_a_team_closes_ranks_when_a_node_dies(self, cluster, address):
+        from tests.actors.nodes import add_node
+
+        net = families.grid(rows=4, columns=4)
+        with sepset.Engine(net, address=address, clusters=3) as engine:
+            engine.marginals()
+            cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
+            brute.check_engine(engine, net, {})
+        add_node(cluster)
 
     def test_another_address_is_refused_while_connected(self, address):
         with pytest.raises(sepset.ClusterError, match="already connected"):
@@ -155,9 +179,10 @@ def test_a_wrong_address_token_or_version_is_named(cluster):
     assert "mismatch" in failure(cluster.address, "ray.__version__ = '2.0.0'")
 
 
-def test_the_package_is_shipped(cluster):
+def test_the_package_is_shipped(cluster, tmp_path):
     text = f"""
-import ray
+import os, ray
+os.chdir({str(tmp_path)!r})
 with sepset.Engine(magnet(9), address={cluster.address!r}) as engine:
     check_magnet(engine.marginals(), 9)
     (actor,) = transport_of(engine).hosts.values()
@@ -168,6 +193,13 @@ print(ray.is_initialized())
     with program(text) as child:
         where, still_connected = child.stdout.read().split()
     assert "py_modules" in where and still_connected == "False"
+
+
+def test_the_job_example_runs_as_a_script(cluster, tmp_path):
+    command = [sys.executable, "ray_job.py", "asia.bif", tmp_path / "checkpoint"]
+    environment = {**os.environ, "RAY_ADDRESS": cluster.address}
+    output = subprocess.check_output(command, cwd=EXAMPLES, env=environment, text=True, timeout=90)
+    assert "0.055" in output  # P(lung)
 
 
 def test_a_missing_package_is_named(cluster, tmp_path):
