@@ -12,6 +12,8 @@ def random_markov(rng, variables=8, *, zeros=0.15, spread=1.0):
     for _ in range(rng.integers(1, 2 * variables + 2)):
         scope = rng.permutation(variables)[: rng.choice([0, 1, 2, 2, 2, 3, 3])].tolist()
         table = _table(rng, [cards[v] for v in scope], zeros, spread)
+        if scope and table.sum(-1).all() and len(factors) % 3 == 0:
+            table /= table.sum(-1, keepdims=True)  # its last variable may then be barren
         factors.append(([f"v{v}" for v in scope], table))
     return sepset.MarkovNetwork({f"v{v}": card for v, card in enumerate(cards)}, factors)
 

@@ -122,6 +122,14 @@ def test_an_intervention_cuts_the_arcs_in():
     assert beliefs["xray"]["yes"] == pytest.approx(0.98 * 0.8 / (0.98 * 0.8 + 0.02 * 0.1))
 
 
+@pytest.mark.parametrize("options", [{}, {"width": 3}], ids=["general", "special"])
+def test_a_barren_table_stays_if_it_is_the_last_on_another_variable(options):
+    net = sepset.MarkovNetwork({"a": 3, "b": 2}, [(["a", "b"], [[0.5, 0.5]] * 3)])
+    engine = sepset.Engine(net, **options)
+    assert engine.probability().log10_pe == pytest.approx(np.log10(3))
+    assert engine.marginals({"a": "2"}, ["a"])["a"]["2"] == 1
+
+
 def test_a_model_of_nothing():
     engine = sepset.Engine(sepset.MarkovNetwork({}, []))
     assert (engine.probability().log10_pe, dict(engine.marginals())) == (0, {})

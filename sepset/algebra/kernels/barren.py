@@ -38,6 +38,11 @@ def drop_barren(scopes: Scopes, pruning: Pruning) -> None:
         factor = last_use[variable]
         if pruning.needed[variable] or not uses[variable] or pruning.child[factor] != variable:
             continue
+        last_uses = 0
+        for at in range(scopes.start[factor], scopes.start[factor + 1]):
+            last_uses += 1 if uses[scopes.variables[at]] == 1 else 0
+        if last_uses > 1:  # another variable would be left in no factor, and its states uncounted
+            continue
         pruning.dropped[factor] = 1
         for at in range(scopes.start[factor], scopes.start[factor + 1]):
             other = scopes.variables[at]
