@@ -88,8 +88,8 @@ if not TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name == "structure":
-        return import_module("sepset.structure")
+    if name in ("model", "report", "structure", "sweep"):
+        return import_module(f"sepset.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'sepset' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"sepset.{_HOMES[name]}"), name)

@@ -109,11 +109,12 @@ def _object_files() -> dict[str, Path]:
     common = zlib.crc32(repr((sys.platform, _processor())).encode())
     for folder in (_ROOT / "native", _ROOT / "algebra" / "kernels"):
         common = _digest(folder, common)
-    cache_folder = _cache_folder()
-    return {
-        folder.parent.name: cache_folder / f"{folder.parent.name}-{_digest(folder, common):08x}.o"
+    names = {
+        folder.parent.name: f"{folder.parent.name}-{_digest(folder, common):08x}.o"
         for folder in _ROOT.glob("*/kernels")
     }
+    cache_folder = _cache_folder(list(names.values()))
+    return {package: cache_folder / name for package, name in names.items()}
 
 
 def _digest(folder: Path, digest: int) -> int:
@@ -122,12 +123,12 @@ def _digest(folder: Path, digest: int) -> int:
     return digest
 
 
-def _cache_folder() -> Path:
+def _cache_folder(names: list[str]) -> Path:
     from platformdirs import user_cache_path
 
     folder = Path(os.environ.get("SEPSET_CACHE_DIR") or user_cache_path("sepset"))
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if os.access(nearest, os.W_OK):
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))
+    if os.access(nearest, os.W_OK) or all(os.access(folder / name, os.R_OK) for name in names):
         return folder
     import atexit
     import shutil

@@ -78,12 +78,16 @@ class Runner:
             self._make_room(ALWAYS_AVAILABLE if machine else plan.peak_bytes)
             answer, counts = self.backend.run(plan, request, show)
             return answer, counts, plan.predicted_seconds
-        machine.begin(request)
         tables: dict[int, Table] = {}
         report = show and (lambda work: show(work / machine.tape.work))
-        while transfer := machine.advance(report):
-            table = machine.take()
-            tables[transfer.port.key] = table._replace(values=table.values.copy())
+        try:
+            machine.begin(request)
+            while transfer := machine.advance(report):
+                table = machine.take()
+                tables[transfer.port.key] = table._replace(values=table.values.copy())
+        except BaseException:  # Ctrl-C may have stopped it in the middle of a step
+            del self._machines[plan]
+            raise
         return machine.answer(tables), None, machine.work * _PRODUCT_SECONDS
 
     def _new_machine(self, plan: Plan) -> Machine | None:
