@@ -46,7 +46,7 @@ def conditioned(size, plan):
     sepset.save_plan(sepset.Engine(net, backend="process", workers=2, width=WIDTH).plan(), plan)
     (alone, log10), (pair, _) = independent(1, size, plan), independent(2, size, plan)
     seconds = {"two independent processes": pair / 2}
-    for backend in ("inline", "process", "ray"):
+    for backend in ("process", "ray"):
         with warm_engine(size, plan, backend=backend, workers=2) as engine:
             result = engine.marginals()
         assert np.isclose(result.log10_pe, log10, rtol=1e-12)
@@ -69,6 +69,7 @@ def median_seconds(net, repeats, **options):
 
 def branches():
     net = dense_blocks(blocks=2, size=BRANCH)
+    assert not sepset.Engine(net, backend="process", workers=2, clusters=2).plan().cutset
     header(
         "two heavy branches, no cutset", "one actor, one thread (s)", "two actors (s)", "speed-up"
     )
@@ -84,7 +85,7 @@ def overheads():
         row(backend, *[1e3 * median_seconds(net, 100, backend=backend, clusters=n) for n in (1, 2)])
 
 
-def parent(size=34):
+def parent(size=35):
     with ray_session(), tempfile.TemporaryDirectory() as folder:
         conditioned(int(size), str(Path(folder) / "plan"))
         branches()

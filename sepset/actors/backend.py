@@ -15,6 +15,7 @@ from sepset.actors.jobs import Job, RowsJob
 from sepset.actors.schedule import Schedule
 from sepset.actors.session import has_cluster
 from sepset.actors.transport import Transport
+from sepset.algebra.machine import INTERPRETED_SLOWDOWN
 from sepset.algebra.values import Answer, Request
 from sepset.hardware import usable_cores
 from sepset.native import expect_interpreted_seconds
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 
 _WARM_PLANS = 16
 _WORTH_THREADS = 2e-3  # seconds of work
-_INTERPRETED_SLOWDOWN = 1000
 Progress = Callable[[float], None] | None
 
 
@@ -87,7 +87,7 @@ class Backend:
         crew = self._working_crew()
         job = kind(self._schedule(plan), request, ledger)
         seconds = job.schedule.seconds * (len(request.findings) + request.draws)
-        expect_interpreted_seconds(seconds * _INTERPRETED_SLOWDOWN)  # so that hosts find it cached
+        expect_interpreted_seconds(seconds * INTERPRETED_SLOWDOWN)  # so that hosts find it cached
         if isinstance(crew.transport, InlineTransport):
             crew.transport.in_turn = seconds < _WORTH_THREADS
 

@@ -24,7 +24,6 @@ from sepset.actors.schedule import Seat
 from sepset.algebra.merge import join
 from sepset.algebra.values import Answer
 from sepset.errors import ClusterError
-from sepset.units import bytes_text
 
 ATTEMPTS = 5  # at one range, or at starting a host
 SILENCE_SECONDS = 10.0  # after which a host at work counts as lost
@@ -242,16 +241,15 @@ class Coordinator:
             self._message_bytes += sum(array.nbytes for array in arrays)
 
     def _strike(self, winner: Team) -> None:
-        """Stop the teams whose ranges can no longer be accepted, and drop their silent hosts."""
+        """Stop the teams whose ranges can no longer be accepted, and replace the stragglers."""
         backlog, span = winner.backlog, (winner.first, winner.stop)
         backlog.strike(*span)
         for team in dict.fromkeys(self._teams.values()) if self._rivalled else ():
             is_rival = team is not winner and team.backlog is backlog
             if is_rival and ranges.overlaps(span, team.first, team.stop):
                 self._give_up(team)
-                for host, heard in team.heard.items():
-                    if self._now - heard > 2 * (_LATE_SECONDS + self._beat):
-                        self._lose(host, "")
+                for host in team.heard if team.rivalled else ():
+                    self._lose(host, "")
         if self._job.ledger.finished[-1:] == (backlog.stage,):
             backlog.todo = ()
             del self._backlogs[backlog.stage]
@@ -274,11 +272,11 @@ class Coordinator:
                 self._assign(team)
                 team.heard.update(heard)  # a new order is no sign of life
             return
-        # Unless another range has been quicker, only another node gives cause for hope.
-        hopeful = backlog.pace is not None or self._job.schedule.limits.machines > 1
         usual = length * (backlog.pace or 10 * backlog.forecast) + overhead
+        if backlog.pace is None and self._job.schedule.limits.machines == 1:
+            usual = 10 * (usual + _LATE_SECONDS)  # the forecast is more likely wrong than the host
         spare_hosts = not backlog.todo and self._pool.idle >= len(team.hosts)
-        if hopeful and spare_hosts and spent > 3 * usual + 3 * _LATE_SECONDS:
+        if spare_hosts and spent > 3 * usual + 3 * _LATE_SECONDS:
             backlog.put_back(team.first, team.stop)
             backlog.pace, team.rivalled = spent / length, True
             self._rivalled.add(team)
@@ -320,7 +318,7 @@ class Coordinator:
     def _starved(self) -> ClusterError:
         return ClusterError(
             f"For {_STARVING_SECONDS:.0f} s the job has lacked the workers that it needs: "
-            f"{len(self._pool.node_of)} are up, and each node may hold "
-            f"{bytes_text(self._job.lone_capacity)}. Bring the lost nodes back, or ask again so that "
-            "the job is planned for those that are left."
+            f"{len(self._pool.node_of)} are up, and their nodes cannot hold a team within the "
+            "memory budget. Bring the lost nodes back, or ask a new engine, which will plan for "
+            "those that are left."
         )

@@ -115,13 +115,14 @@ class RayTransport(Transport):
 
     def send(self, host: int, order: Run | Release) -> None:
         if actor := self.hosts.get(host):
-            peers = {}
+            (header, buffers), peers = wire.encode(order), {}
             if isinstance(order, Run):
                 strangers = (set(order.peers.values()) - actor.peers) & self.hosts.keys()
                 peers, self._beat = {p: self.hosts[p].handle for p in strangers}, order.beat
                 actor.peers.update(strangers)
-            header, buffers = wire.encode(order)
-            self._await(host, actor.handle.order.remote(peers, header, *map(self._store, buffers)))
+                lasting = _lasting_arrays(order) if buffers else ()
+                buffers = [self._store(each) if id(each) in lasting else each for each in buffers]
+            self._await(host, actor.handle.order.remote(peers, header, *buffers))
 
     def _store(self, array: np.ndarray) -> Any:
         """An array is put in the store once, and Ray then copies it once to each node."""
@@ -172,6 +173,13 @@ class RayTransport(Transport):
         with self._session:
             super().close()
             self._stored.clear()
+
+
+def _lasting_arrays(run: Run) -> set[int]:
+    """The ids of the tapes' and tables' arrays, which never change. A request's may."""
+    listings = run.contents.listings.values() if run.contents else ()
+    arrays = [field for listing in listings for field in (*listing, *listing.shapes)]
+    return {*map(id, arrays), *[id(table.values) for table in (run.tables or {}).values()]}
 
 
 def _cause(error: BaseException) -> str:

@@ -24,7 +24,7 @@ from sepset.algebra.tape import Port, Tape
 from sepset.algebra.values import Answer, Request, Table
 from sepset.native import Floats, Ints, expect_interpreted_seconds, floats, ints
 
-_INTERPRETED_SLOWDOWN = 1000
+INTERPRETED_SLOWDOWN = 1000
 _NO_INTS, _NO_FLOATS = ints(0), floats(0)
 _NO_DRAWS = Draws(0, 0, _NO_INTS, _NO_INTS, _NO_FLOATS, _NO_INTS, _NO_INTS, _NO_INTS, _NO_INTS)
 
@@ -161,7 +161,7 @@ class Machine:
         return Answer(self._totals, self._beliefs, chosen, keys, tables)
 
     def _bind(self, cases: int, width: int, draws: int) -> None:
-        expect_interpreted_seconds(self.tape.seconds * (cases + draws) * _INTERPRETED_SLOWDOWN)
+        expect_interpreted_seconds(self.tape.seconds * (cases + draws) * INTERPRETED_SLOWDOWN)
         variables = self._variables
         self._form, self._columns = (cases, width, draws), None
         self._is_part = self._listing.variables is not None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from math import inf, prod
 from typing import TYPE_CHECKING
 
-from sepset.algebra.kernels.records import WORDS
+from sepset.algebra.kernels.records import END, LOOP, SEND, WORDS
 from sepset.algebra.tape import COORDINATOR, Port, Tape, seconds_between, transfers
 from sepset.planner.grouping import assign, clique_cuts, cliques, even_cuts
 from sepset.planner.loops import Item, Loop, straight, top_of
@@ -31,6 +31,7 @@ _PLANNING_SHARE = 0.3
 _TRY_SECONDS_PER_NODE = 1e-4
 _STAGED_PASS_SECONDS = 0.05
 _SAVED_PIECE_SECONDS = 0.3
+_SAVING_SECONDS = 4e-7  # of work between writes, for each entry that a checkpoint holds
 _UNSAVED_CHARGE = 6
 
 
@@ -120,7 +121,7 @@ def _stage_seconds(stage: Stage, limits: Limits) -> float:
     teams, hosts = teams_for(stage, limits.workers), hosts_for(stage, limits)
     threads, turns = threads_for(stage, limits), stage.assignments
     working = sum(tape.seconds_on(threads) for tape in stage.tapes)
-    if hosts > 1 and not stage.digits and working > FARMED_SECONDS:
+    if hosts > 1 and working > FARMED_SECONDS and not any(map(_trades_in_loops, stage.tapes)):
         path = _longest_path(stage.tapes, threads)
         working = max(path, working / min(hosts, limits.workers))
     seconds = working * (-(-turns // teams) / turns) + len(stage.tapes) * _CLUSTER_SECONDS
@@ -129,6 +130,12 @@ def _stage_seconds(stage: Stage, limits: Limits) -> float:
     # Each team's tables pass through the one coordinator.
     moved = sum(tape.port_entries + (teams - 1) * tape.result_entries for tape in stage.tapes)
     return seconds + (hosts + teams / 2) * MESSAGE_SECONDS + moved * TRANSFER_SECONDS
+
+
+def _trades_in_loops(tape: Tape) -> bool:
+    kinds = tape.listing.code[::WORDS]
+    depth = (kinds == LOOP).cumsum() - (kinds == END).cumsum()
+    return bool(depth[kinds >= SEND].any())
 
 
 def _longest_path(tapes: Sequence[Tape], threads: int) -> float:
@@ -202,7 +209,14 @@ def _total_seconds(plan: "Plan") -> float:
 
 
 def _price(plan: "Plan", limits: Limits) -> float:
-    """The forecast, and for a checkpoint, a charge for the longest piece that it cannot save."""
+    """The forecast, and for a checkpoint, a charge for the work that a stop would lose.
+
+    That is the longest piece, and the time between writes, which large tables draw out.
+    """
+    if not limits.resumable:
+        return plan.predicted_seconds
     longest = max(stage.seconds / stage.assignments for stage in plan.stages)
-    unsaved = max(0.0, longest - _SAVED_PIECE_SECONDS) if limits.resumable else 0.0
+    saved = sum(tape.result_entries for stage in plan.stages for tape in stage.tapes)
+    between_writes = min(saved * _SAVING_SECONDS, plan.predicted_seconds)
+    unsaved = max(0.0, longest - _SAVED_PIECE_SECONDS) + max(0.0, between_writes - 1)
     return plan.predicted_seconds + _UNSAVED_CHARGE * unsaved

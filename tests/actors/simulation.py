@@ -44,6 +44,7 @@ class Network(Transport):
             self.now, _, target, item = heappop(self._events)
             item = wire.decode(*item) if type(item) is tuple else item
             if target == COORDINATOR:
+                self._starting.pop(item.host, None)
                 return item
             if target in self.hosts and target not in self._dead:
                 self._hand_to(target, item)

@@ -1,17 +1,21 @@
 """Every query on every transport, against enumeration."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas
 import pytest
 
 import sepset
+from sepset.actors import wire
 from sepset.actors.backend import Backend
 from sepset.actors.protocol import Run
+from sepset.algebra.values import Request
+from sepset.planner.task import Task
 from tests import brute
 from tests.actors.models import magnet, transport_of
-from tests.core.test_queries import check_samples, check_sensitivity, possible_models
+from tests.core.test_clusters import check_the_other_queries
 from tests.queries.diagrams import random_diagram
 from tests.queries.test_decisions import check as check_meu
 from tests.shared import CORPUS, EXAMPLES, needs_shared
@@ -42,17 +46,7 @@ def test_every_query(engine_for, options):
     for seed in range(first, first + 5):
         net, evidence = brute.random_model(seed)
         brute.check_engine(engine_for(net, **options), net, evidence)
-    for rng, net, evidence, logs in possible_models(range(first, first + 4, 3), 7):
-        engine, axes = engine_for(net, **options), rng.permutation(7)[:3].tolist()
-        names = [net.names[axis] for axis in axes]
-        found = np.asarray(engine.joint(names, evidence))
-        np.testing.assert_allclose(found, brute.posterior(logs, axes), atol=1e-12)
-        best = brute.log10_of(net, logs, engine.map(names, evidence).assignment)
-        assert best == pytest.approx(brute.log_sum(logs, axes).max() / np.log(10), abs=1e-9)
-        ranked = np.sort(logs[logs > -np.inf])[::-1][:3] / np.log(10)
-        np.testing.assert_allclose([e.log10 for e in engine.k_best(3, evidence)], ranked, atol=1e-9)
-        check_samples(net, logs, engine.sample(5000, evidence))
-        check_sensitivity(engine, rng, net, evidence)
+    check_the_other_queries(partial(engine_for, **options), [first, first + 3])
 
 
 @each_way
@@ -101,6 +95,20 @@ def test_a_large_joint_comes_home(engine_for):
     net = magnet(16)
     joint = engine_for(net).joint(net.names[:15])
     np.testing.assert_allclose(np.asarray(joint), brute.posterior(brute.log_joint(net), range(15)))
+
+
+def test_new_findings_reach_the_hosts_of_a_large_model(engine_for):
+    """Its row of findings is large enough to travel beside the header, and is reused in place."""
+    names = [f"x{n}" for n in range(8500)]
+    net = sepset.BayesianNetwork(dict.fromkeys(names, 2), dict.fromkeys(names, ([], [0.1, 0.9])))
+    solver = engine_for(net, clusters=2)._solver
+    plan = solver.plan(Task("total", inputs=tuple((n,) for n in range(len(names)))))
+    findings = np.full((1, plan.model.variables), -1)
+    assert findings.nbytes > wire.BESIDE_FROM
+    for state, expected in enumerate([0.1, 0.9]):
+        findings[0] = state
+        answer, _ = solver.runner.backend.run(plan, Request(findings, findings[0] * 0 - 1), None)
+        assert answer.totals[0] == pytest.approx(len(names) * np.log2(expected))
 
 
 def test_hosts_stay_warm_across_plans(engine_for):

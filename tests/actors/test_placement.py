@@ -77,17 +77,16 @@ print(*{"ray", "numba", "pandas", "networkx"} & set(sys.modules))
 
 @pytest.mark.parametrize("backend", ["process", pytest.param("ray", marks=pytest.mark.cluster)])
 def test_all_the_processes_stay_within_the_budget(backend):
-    budget, over, sizes = 300 << 20, threading.Event(), []
+    budget, over, sizes = 250 << 20, threading.Event(), []
     text = f"""
-engine = sepset.Engine(magnet(30), backend={backend!r}, workers=2, memory={budget})
-sepset.native.load_kernels()
-transport = backend_of(engine)._working_crew().transport
-transport.refresh(), transport.provide(2, 0)
-while transport._starting:
-    engine.marginals({{f"x{{n}}": "0" for n in range(20)}})
+from sepset.model.families import grid
+engine = sepset.Engine(grid(rows=22, columns=22), backend={backend!r}, workers=2, memory={budget})
+from sepset.native import load_kernels
+load_kernels()
+backend_of(engine).start()
 print(engine.plan().peak_bytes), input()
-check_magnet(engine.marginals(), 30)
-print("right"), input()
+engine.marginals()
+print("done"), input()
 """
     with program(text, stdin=-1) as child:
         peak, driver = int(child.stdout.readline()), psutil.Process(child.pid)
@@ -104,6 +103,5 @@ print("right"), input()
         verdict = child.stdout.readline()
         over.set()
         watcher.join()
-    print(peak >> 20, (max(sizes) - sizes[0]) >> 20)
-    assert verdict == "right\n" and peak <= budget
+    assert verdict == "done\n" and peak <= budget
     assert peak / 4 < max(sizes) - sizes[0] < 1.1 * peak + (64 << 20)

@@ -5,7 +5,11 @@ import pytest
 
 import sepset
 from sepset.actors import backlog, ranges
+from sepset.actors.jobs import Job
+from sepset.actors.protocol import Alive
+from sepset.algebra.values import Request
 from tests import brute
+from tests.actors.models import backend_of, check_magnet, magnet
 from tests.actors.simulation import Network, simulated_backend
 from tests.core.test_queries import possible_models
 
@@ -70,6 +74,34 @@ def test_a_network_that_loses_everything_ends_in_an_error():
     network.send = lambda host, item: None
     with pytest.raises(sepset.ClusterError, match=r"failed 5 times.*no sign of life"):
         simulated_engine(brute.random_model(0)[0], network, width=1).marginals()
+
+
+@pytest.mark.parametrize("options", [{}, {"width": 3}, {"width": 3, "clusters": 2}], ids=str)
+def test_a_straggler_that_never_finishes_is_overtaken(options):
+    network = Network(np.random.default_rng(0), cores=4)
+    engine = simulated_engine(magnet(8), network, **options)
+    backend_of(engine).start()
+    straggler = network.hosts[0]
+    straggler.handle = lambda mail: None
+    straggler.status = lambda: Alive(0, straggler.latest, True, 0)
+    backend_of(engine)._crew._coordinator._pool.faults.update(["node1", "node2"])
+    check_magnet(engine.marginals(), 8)
+    assert 0 not in network.hosts and network.now < 60
+
+
+def test_ranges_follow_each_team_and_shrink_towards_the_end():
+    with sepset.Engine(magnet(30), backend="process", workers=2, width=12) as engine:
+        plan, backend = engine.plan(), backend_of(engine)
+        job = Job(backend._schedule(plan), Request(np.zeros((1, 0), int), np.zeros(0, int)))
+    left = backlog.Backlog(job, max(range(len(plan.stages)), key=job.size))
+    pace = 10 / left.size
+    quick, slow = (len(range(*left.take(each, 2))) for each in (pace, 1.5 * pace))
+    assert quick / slow == pytest.approx(1.5, rel=0.05)
+    lengths = []
+    while left.todo:
+        lengths.append(len(range(*left.take(pace, 2))))
+    assert sum(lengths) + quick + slow == left.size
+    assert lengths == sorted(lengths, reverse=True) and lengths[-2] < lengths[0] / 3
 
 
 def test_ranges_behave_as_sets_past_64_bits():

@@ -89,8 +89,12 @@ def test_probability_marginals_and_mpe(shuffled_engine):
 
 
 def test_the_other_queries(shuffled_engine):
-    for rng, net, evidence, logs in possible_models([s for s in range(30) if s % 5 != 4], 7):
-        engine, axes = shuffled_engine(net), rng.permutation(7)[:3].tolist()
+    check_the_other_queries(shuffled_engine, [s for s in range(30) if s % 5 != 4])
+
+
+def check_the_other_queries(engine_for, seeds):
+    for rng, net, evidence, logs in possible_models(seeds, 7):
+        engine, axes = engine_for(net), rng.permutation(7)[:3].tolist()
         names = [net.names[axis] for axis in axes]
         found = np.asarray(engine.joint(names, evidence))
         np.testing.assert_allclose(found, brute.posterior(logs, axes), atol=1e-12)
