@@ -47,8 +47,8 @@ def child(path):
     if isinstance(beliefs, str):
         refusal = re.search(r"forecast (to take|is) (.*?)(, which|\. )", beliefs)[2]
         total = solve(sepset.Engine.probability)
-        alone = "refused" if isinstance(total, str) else abs(total.log10_pe - log10) <= tolerance
-        return report(seconds=seconds, refusal=f"refused: {refusal}; P(e) alone: {alone}")
+        alone = "refused" if isinstance(total, str) else f"{total.log10_pe:.2g} against {log10}"
+        return report(seconds=seconds, refusal=f"refused: {refusal}; log10 P(e) alone: {alone}")
     errors = [np.abs(np.asarray(beliefs[name]) - known).max() for name, known in marginals.items()]
     return report(
         seconds=seconds,

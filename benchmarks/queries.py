@@ -3,9 +3,11 @@
 Each query has new evidence on a tenth of the variables, drawn from the network so that it is
 possible. Both sides get the same queries and read every result out. The peer's time is that of the
 faster of its two exact engines, with its default threads, and its answers are checked against ours.
+Its MPE raises an error on many findings, so both sides are timed on those that it answers.
 """
 
 import gzip
+import json
 import random
 import statistics
 import subprocess
@@ -43,7 +45,7 @@ class Ours:
         if work == "P(e)":
             return self.engine.probability(evidence).log10_pe
         if work == "MPE":
-            return self.engine.mpe(evidence).log10
+            return len(self.engine.mpe(evidence).assignment)
         if work == "joint":
             return np.asarray(self.engine.joint(targets, evidence)).max()
         names = targets[:1] if work == "one target" else None
@@ -55,7 +57,7 @@ class Peer:
     def __init__(self, path, kind):
         import pyagrum
 
-        self.net = pyagrum.loadBN(path)
+        self.net, self.failure = pyagrum.loadBN(path), pyagrum.FatalError
         self.names, self.engine = list(self.net.names()), getattr(pyagrum, kind)(self.net)
 
     def answer(self, work, evidence, targets):
@@ -64,7 +66,10 @@ class Peer:
         if work == "P(e)":
             return np.log10(engine.evidenceProbability())
         if work == "MPE":
-            return engine.mpeLog2Posterior()
+            try:
+                return engine.mpe().nbrDim()
+            except self.failure:
+                return np.nan
         if work == "joint":
             engine.eraseAllTargets()
             engine.eraseAllJointTargets()
@@ -91,11 +96,8 @@ def make_queries(path):
 
 def child(path, side, work, count):
     """Prints the mean seconds of a query, and the answers."""
-    queries = make_queries(path) if side == "queries" else None
-    if queries:
-        return report(queries=queries)
-    import json
-
+    if side == "queries":
+        return report(queries=make_queries(path))
     queries = json.loads(Path(path + ".json").read_text())
 
     def opened():
@@ -107,7 +109,7 @@ def child(path, side, work, count):
         seconds, answer = timed(lambda query=query: (warm or opened()).answer(work, *query))
         if turn >= WARM_UP:
             times.append(seconds)
-            answers.append(0.0 if work == "MPE" else float(answer))
+            answers.append(float(answer))
         if side != "sepset" and len(times) >= 5 and sum(times) > SECONDS_EACH:
             break
     return report(times=times, answers=answers, resident=harness.peak_resident_bytes())
@@ -131,21 +133,20 @@ def compare_commands(path, evidence, kinds):
 def compare(path, work, kinds):
     """Our mean seconds and the faster peer's, and the peers that finished."""
     peers = {k: harness.in_child(__file__, path, k, work, QUERIES, seconds=25) for k in kinds}
-    peers = {kind: result for kind, result in peers.items() if result}
+    peers = {k: found for k, found in peers.items() if np.isfinite(found.get("answers", [])).any()}
     best = min(peers.values(), key=lambda result: statistics.mean(result["times"]), default=None)
     count = len(best["times"]) if best else 20
     ours = harness.in_child(__file__, path, "sepset", work, count, seconds=120)
     if not best:
         print(f"{Path(path).stem}, {work}: {ours['resident'] >> 20} MiB resident", file=sys.stderr)
         return statistics.mean(ours["times"]), None, []
-    # The peer keeps tables in single precision when it reads them.
-    np.testing.assert_allclose(ours["answers"], best["answers"], atol=1e-3)
-    return statistics.mean(ours["times"]), statistics.mean(best["times"]), list(peers)
+    answered = ~np.isnan(best["answers"])
+    differences = np.subtract(ours["answers"], best["answers"])[answered]
+    assert work == "MPE" or np.abs(differences).max() < 1e-3
+    return *[np.array(side["times"])[answered].mean() for side in (ours, best)], list(peers)
 
 
 def parent(*names):
-    import json
-
     ratios = {work: {} for work in WORKS}
     harness.header("network: our ms (ratio)", *WORKS)
     for source in harness.models("bnlearn", names):

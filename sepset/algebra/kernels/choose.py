@@ -7,8 +7,7 @@ weight so far, or if it is the best so far. One pass over the assignments then s
 import math
 
 from sepset.algebra.kernels.chance import random_bits, uniform
-from sepset.algebra.kernels.contract import next_entry
-from sepset.algebra.kernels.nest import add_axes
+from sepset.algebra.kernels.nest import add_axes, next_entry
 from sepset.algebra.kernels.records import LOGS, Draws, Nest, Tables
 from sepset.algebra.kernels.scaling import HUGE, TINY, log_at, log_sum
 from sepset.native import kernel

@@ -1,10 +1,7 @@
 """The arithmetic of a step. One text serves sum-product and max-product."""
 
-import math
-
 from sepset.algebra.kernels.packed import packed_tile
-from sepset.algebra.kernels.records import ACCUMULATE, MAXIMISE, TILE, Nest, Tables
-from sepset.algebra.kernels.scaling import log_at, log_sum
+from sepset.algebra.kernels.records import ACCUMULATE, MAXIMISE, TILE, Nest
 from sepset.algebra.kernels.semiring import merge, merge_lanes
 from sepset.native import Floats, Ints, entry, inlined, kernel
 from sepset.native.primitives import (
@@ -26,6 +23,37 @@ def _product(arena: Floats, a: int, b: int, count: int, both_run: bool) -> Lanes
 
 
 @inlined
+def _kept_lanes(
+    arena: Floats, tile_a: Ints, tile_b: Ints, stop: int, out: int, a: int, b: int, count: int,
+    scale: float, adds: bool, maximise: bool, both_run: bool,
+) -> None:  # fmt: skip
+    total = _product(arena, a, b, count, both_run)
+    for k in range(TILE + 1, stop):
+        term = _product(arena, a + tile_a[k], b + tile_b[k], count, both_run)
+        total = merge_lanes(total, term, maximise)
+    total = times(total, spread(scale))
+    store(
+        arena, out, count, merge_lanes(total, load(arena, out, count), maximise) if adds else total
+    )
+
+
+@inlined
+def _summed_run(arena: Floats, a: int, b: int, run: int, maximise: bool, both_run: bool) -> Lanes:
+    """Two sums take turns, so that neither waits for its own last addition."""
+    whole, moves = run - run % (2 * LANES), 1 if both_run else 0
+    even = odd = spread(0.0)
+    for lane in range(0, whole, 2 * LANES):
+        a_at, b_at = a + lane, b + lane * moves
+        even = merge_lanes(even, _product(arena, a_at, b_at, LANES, both_run), maximise)
+        term = _product(arena, a_at + LANES, b_at + LANES * moves, LANES, both_run)
+        odd = merge_lanes(odd, term, maximise)
+    for lane in range(whole, run, LANES):
+        term = _product(arena, a + lane, b + lane * moves, run - lane, both_run)
+        even = merge_lanes(even, term, maximise)
+    return merge_lanes(even, odd, maximise)
+
+
+@inlined
 def _lanes_tile(
     arena: Floats, nest: Nest, out: int, a: int, b: int, scale: float, adds: bool, maximise: bool,
     both_run: bool,
@@ -34,31 +62,27 @@ def _lanes_tile(
     if not size.run_a:
         a, b, tile_a, tile_b = b, a, tile_b, tile_a
     run, stop, run_kept = size.run, TILE + size.tile_summed, size.run_out
+    whole, moves = run - run % LANES, 1 if both_run else 0
     for kept in range(size.tile_kept):
         out_at, a_at, b_at = out + nest.tile_out[kept], a + tile_a[kept], b + tile_b[kept]
         if run_kept:
-            for lane in range(0, run, LANES):
-                a_lane, b_lane = a_at + lane, b_at + lane if both_run else b_at
-                total = _product(arena, a_lane, b_lane, run - lane, both_run)
-                for k in range(TILE + 1, stop):
-                    term = _product(
-                        arena, a_lane + tile_a[k], b_lane + tile_b[k], run - lane, both_run
-                    )
-                    total = merge_lanes(total, term, maximise)
-                total = times(total, spread(scale))
-                if adds:
-                    total = merge_lanes(total, load(arena, out_at + lane, run - lane), maximise)
-                store(arena, out_at + lane, run - lane, total)
+            for lane in range(0, whole, LANES):
+                _kept_lanes(
+                    arena, tile_a, tile_b, stop, out_at + lane, a_at + lane, b_at + lane * moves,
+                    LANES, scale, adds, maximise, both_run,
+                )  # fmt: skip
+            if whole < run:
+                _kept_lanes(
+                    arena, tile_a, tile_b, stop, out_at + whole, a_at + whole, b_at + whole * moves,
+                    run - whole, scale, adds, maximise, both_run,
+                )  # fmt: skip
         else:
             total = spread(0.0)
             for k in range(TILE, stop):
-                a_run, b_run = a_at + tile_a[k], b_at + tile_b[k]
-                partial = _product(arena, a_run, b_run, run, both_run)
-                for lane in range(LANES, run, LANES):
-                    b_lane = b_run + lane if both_run else b_run
-                    term = _product(arena, a_run + lane, b_lane, run - lane, both_run)
-                    partial = merge_lanes(partial, term, maximise)
-                total = merge_lanes(total, partial, maximise)
+                term = _summed_run(
+                    arena, a_at + tile_a[k], b_at + tile_b[k], run, maximise, both_run
+                )
+                total = merge_lanes(total, term, maximise)
             value = (largest_of(total) if maximise else sum_of(total)) * scale
             arena[out_at] = merge(value, arena[out_at], maximise) if adds else value
 
@@ -141,33 +165,3 @@ def contract_share(
     arena: Floats, nest: Nest, digits: Ints, panel: Floats, part: int, parts: int
 ) -> None:
     contract_outer(arena, nest, digits, panel, part, parts)
-
-
-@kernel
-def next_entry(nest: Nest) -> None:
-    """Move the nest's own offsets to the next combination of its axes, or back to the first."""
-    size = nest.size
-    for axis in range(size.axes):
-        move = 1 if nest.digits[axis] + 1 < nest.extent[axis] else -nest.digits[axis]
-        nest.digits[axis] += move
-        size.out += move * nest.out_stride[axis]
-        size.a += move * nest.a_stride[axis]
-        size.b += move * nest.b_stride[axis]
-        if move > 0:
-            return
-
-
-@kernel
-def contract_logs(tables: Tables, nest: Nest, a: int, b: int) -> None:
-    """The step in log space, into a table that is already in log form."""
-    size, arena = nest.size, tables.arena
-    if not size.flags & ACCUMULATE:
-        for at in range(size.out, size.out + size.kept):
-            arena[at] = -math.inf
-    for axis in range(size.axes):
-        nest.digits[axis] = 0
-    for _ in range(size.kept * size.summed):
-        term = log_at(tables, a, size.a) + log_at(tables, b, size.b) + size.shift
-        old = arena[size.out]
-        arena[size.out] = max(old, term) if size.flags & MAXIMISE else log_sum(old, term)
-        next_entry(nest)

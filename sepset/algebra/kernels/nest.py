@@ -69,3 +69,17 @@ def fuse(nest: Nest) -> None:
         nest.a_stride[count], nest.b_stride[count] = a, b
         count += 1
     nest.size.axes, nest.size.kept, nest.size.summed = count, kept, summed
+
+
+@kernel
+def next_entry(nest: Nest) -> None:
+    """Move the nest's own offsets to the next combination of its axes, or back to the first."""
+    size = nest.size
+    for axis in range(size.axes):
+        move = 1 if nest.digits[axis] + 1 < nest.extent[axis] else -nest.digits[axis]
+        nest.digits[axis] += move
+        size.out += move * nest.out_stride[axis]
+        size.a += move * nest.a_stride[axis]
+        size.b += move * nest.b_stride[axis]
+        if move > 0:
+            return

@@ -1,6 +1,7 @@
 """One step: lay out its loops, keep it in range, and run it or hand it to Python."""
 
-from sepset.algebra.kernels.contract import contract_logs, contract_outer, contract_tile
+from sepset.algebra.kernels.contract import contract_outer, contract_tile
+from sepset.algebra.kernels.logs import contract_logs
 from sepset.algebra.kernels.nest import add_axes, add_result, fuse
 from sepset.algebra.kernels.records import (
     ACCUMULATE,

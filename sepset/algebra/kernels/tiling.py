@@ -185,3 +185,19 @@ def arrange(nest: Nest, run: int, packed: bool, parts: int) -> None:
     for axis in range(size.axes):
         if axis != run:
             _add_to_tile(nest, axis, _role(nest, axis, False), nest.extent[axis])
+
+
+@kernel
+def next_tile(nest: Nest) -> int:
+    """Move the nest's own offsets on. Returns the outer level that advanced, or -1 at the end."""
+    size = nest.size
+    for level in range(size.outer):
+        axis = nest.outer[level]
+        move = 1 if nest.digits[level] + 1 < nest.extent[axis] else -nest.digits[level]
+        nest.digits[level] += move
+        size.out += move * nest.out_stride[axis]
+        size.a += move * nest.a_stride[axis]
+        size.b += move * nest.b_stride[axis]
+        if move > 0:
+            return level
+    return -1
