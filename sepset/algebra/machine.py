@@ -172,8 +172,11 @@ class Machine:
         )
         if draws:
             self._chosen = np.empty((variables, draws), np.int64)
-            weight, work = floats((self.tape.depth + 1) * draws), np.zeros((4, draws), np.int64)
-            self._draws = Draws(draws, variables, self._chosen, work[0], weight, *work[1:], ints(1))
+            weight = floats((self.tape.depth + 1) * draws)
+            stamp, a_at, b_at, group = np.zeros((4, draws), np.int64)
+            self._draws = Draws(
+                draws, variables, self._chosen, stamp, weight, a_at, b_at, group, ints(1)
+            )
         self._run = run.bind(
             self._tables, self._nest, self._draws, self._program, self._loops, self._pruning,
             self._rows, self._cursor,

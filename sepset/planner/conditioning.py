@@ -69,10 +69,14 @@ class Conditioner:
         free, fixed = region.free(split.variables), region.fixed.union(split.variables)
         stored, held = self._store(region, free, room * split.stored_share)
         bag_sizes = dict(zip(region.nodes, region.bags.by_list(free).tolist()))
+        entries = dict(zip(region.nodes, region.entries(free).tolist()))
         items: list[Item] = []
         for piece in region.pieces(stored.tolist()):
-            if len(piece) == 1 and (self.width is None or bag_sizes[piece[0]] <= self.width + 1):
+            narrow = self.width is None or max(map(bag_sizes.__getitem__, piece)) <= self.width + 1
+            if narrow and len(piece) == 1:
                 items += piece
+            elif narrow and 2 * sum(map(entries.__getitem__, piece[:-1])) <= room - held:
+                items += self._loop([*piece], [], room - held)  # most do, and need no search
             else:
                 items += self._condition(piece, fixed, room - held)
         return items

@@ -69,6 +69,6 @@ class Eliminator:
 
 def _graph(count: int, capacity: int) -> Graph:
     links, by_variable = np.empty((3, capacity), np.int64), np.empty((8, count), np.int64)
-    return Graph(
+    return Graph(  # type: ignore[call-arg]  # mypy cannot count the rows of an array
         Usage(), capacity, *links, *by_variable, floats(count), floats(count), ints(2 * count + 2)
     )

@@ -14,6 +14,9 @@ from sepset.planner.search import search
 from sepset.planner.task import DAY, Limits
 from sepset.units import bytes_text
 
+_WORTH_TEAMS = (
+    0.15  # seconds; a shorter run cannot repay a second search, in a team's share of room
+)
 _OUT_OF_REACH = 100  # times the time limit: no cutset brings such a tree within it
 
 
@@ -56,7 +59,7 @@ def _within_limits(draft: Draft, tree: Contraction, limits: Limits, new_trees: b
     fits = []
     if not limits.remote:
         fits += _within_memory(draft, tree, limits, farms=False)
-    if limits.remote or not fits or fits[0].plan.predicted_seconds > placement.FARMED_SECONDS:
+    if limits.remote or not fits or fits[0].plan.predicted_seconds > _WORTH_TEAMS:
         fits += _within_memory(draft, tree, limits, farms=True)
     if limits.remote and not fits:
         fits += _within_memory(draft, tree, limits, farms=False)

@@ -24,6 +24,7 @@ class TreeView:
         self.cards: list[int] = model.cards.tolist()
         self.scope = scope_lists(tree.sizes.scopes, tree.nodes)
         self.bag = [list({*self.scope[a], *self.scope[b]}) for a, b in zip(self.left, self.right)]
+        self._products, self._entries = tree.sizes.products.tolist(), tree.sizes.entries.tolist()
         self.parent = [-1] * tree.nodes
         for node in self.inner_nodes():
             self.parent[self.left[node]] = self.parent[self.right[node]] = node
@@ -40,7 +41,10 @@ class TreeView:
 
     def _seconds(self, item: Item, fixed: frozenset[int], back: float, passes: float) -> float:
         if not isinstance(item, Loop):
-            products, entries = (self.entries(v[item], fixed) for v in (self.bag, self.scope))
+            products, entries = self._products[item], self._entries[item]
+            for variable in fixed.intersection(self.bag[item]):
+                products /= self.cards[variable]
+                entries /= self.cards[variable] if variable in self.scope[item] else 1
             return passes * step_seconds(products, entries)
         total, turns = 0.0, 1.0
         last = item.levels[-1][-1]
