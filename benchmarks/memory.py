@@ -107,7 +107,7 @@ def plot(curves):
 
 def blocks():
     harness.header("dense blocks of 22 variables, in 2 MiB", "s", "ms a block", "budget holds")
-    for count in (8, 16, 32, 64):
+    for count in (32, 64, 128, 256):
         found = measure({"blocks": count, "size": 22}, 2 * MIB)
         harness.row(count, found["seconds"], 1e3 * found["seconds"] / count, found["holds"])
 

@@ -19,7 +19,8 @@ from sepset.planner.kernels.anneal import (
 )
 from sepset.planner.kernels.records import Factors, Shape
 
-_MOST_WORDS = 1 << 23  # bitsets grow with the square of the model; larger ones stay as they are
+_MOST_WORDS = 1 << 24  # in all the bitsets; a larger tree stays as it is
+_MOST_BITS = 24 * BITS_PER_WORD  # for the variables of one size
 
 
 class Annealer:
@@ -33,7 +34,7 @@ class Annealer:
         find_movable(tree.shape, tree.nodes, tree.sizes, self._movable, used)
         used[list(fixed)] = 0
         self._moving = np.flatnonzero(self._movable)[::-1].copy()
-        self._bit, self._word_size = _assign_bits(model.cards, np.flatnonzero(used))
+        self._bit, self._word_size = _assign_bits(model.cards, used)
         words = len(self._word_size)
         self.can_run = len(self._moving) > 1 and 0 < words * tree.nodes <= _MOST_WORDS
         self.sweep_seconds = 6e-7 + len(self._moving) * (1.4e-8 + 5e-10 * words)
@@ -54,14 +55,20 @@ class Annealer:
         return contraction_of(self._model, self._rank, shape, tree.root)
 
 
-def _assign_bits(cards: Ints, variables: Ints) -> tuple[Ints, Ints]:
-    """A bit for each variable, in words that each hold one size, and the size of each word."""
+def _assign_bits(cards: Ints, used: Ints) -> tuple[Ints, Ints]:
+    """A bit for each variable, in words that each hold one size, and the size of each word.
+
+    In a large tree, variables that lie far apart share a bit, which keeps a sweep linear. A clash
+    only misprices a move, since the scopes are derived again afterwards.
+    """
+    variables = np.flatnonzero(used)
+    variables = variables[used[variables].argsort(kind="stable")]
     bit, word_size = np.full(len(cards), -1), list[int]()
     sizes = np.rint(np.log2(cards[variables]) * STEPS_PER_BIT).astype(np.int64)
     for size in sorted(set(sizes.tolist())):
         members = variables[sizes == size]
-        bit[members] = BITS_PER_WORD * len(word_size) + np.arange(len(members))
-        word_size += [size] * -(-len(members) // BITS_PER_WORD)
+        bit[members] = BITS_PER_WORD * len(word_size) + np.arange(len(members)) % _MOST_BITS
+        word_size += [size] * -(-min(len(members), _MOST_BITS) // BITS_PER_WORD)
     return bit, np.array(word_size, np.int64)
 
 

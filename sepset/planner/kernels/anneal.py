@@ -30,7 +30,10 @@ class Bitsets(NamedTuple):
 
 @entry
 def find_movable(shape: Shape, nodes: int, sizes: Sizes, movable: Ints, used: Ints) -> None:
-    """Small steps at the leaves that only shrink a table are best done first, so they stay."""
+    """Small steps at the leaves that only shrink a table are best done first, so they stay.
+
+    `used` gets the last movable node that reads each variable.
+    """
     scopes = sizes.scopes
     for node in range(shape.leaves, nodes):
         left, right = shape.left[node], shape.right[node]
@@ -41,7 +44,7 @@ def find_movable(shape: Shape, nodes: int, sizes: Sizes, movable: Ints, used: In
             for side in range(2):
                 child = left if side else right
                 for at in range(scopes.start[child], scopes.start[child + 1]):
-                    used[scopes.variables[at]] = 1
+                    used[scopes.variables[at]] = node
 
 
 @kernel
