@@ -52,8 +52,10 @@ def available_memory() -> int:
                 available = min(available, int(limit[0]) - int(use[0]) + reclaimable)
     if hasattr(psutil, "RLIMIT_AS"):
         process = psutil.Process()
-        if (limit_bytes := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-            available = min(available, limit_bytes - process.memory_info().vms)
+        used = process.memory_info()
+        for kind, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (allowed := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                available = min(available, allowed - taken)
     return available
 
 

@@ -153,6 +153,17 @@ def test_a_first_small_query_compiles_nothing_and_imports_nothing_heavy(tmp_path
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux reports these limits")
+@pytest.mark.parametrize("limit", ["RLIMIT_AS", "RLIMIT_DATA"])
+def test_the_default_budget_heeds_the_limits_of_the_process(limit):
+    run_python(
+        "import resource\n"
+        "from sepset.hardware import default_memory\n"
+        f"resource.setrlimit(resource.{limit}, (1 << 30, 1 << 30))\n"
+        "assert default_memory() <= 1 << 29"
+    )
+
+
 def test_the_interpreter_agrees_and_checks_every_index():
     run_python(
         "import sepset\n"
