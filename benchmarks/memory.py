@@ -109,7 +109,9 @@ def blocks():
     harness.header("dense blocks of 22 variables, in 2 MiB", "s", "ms a block", "resident MiB")
     for count in (32, 64, 128, 256):
         found = measure({"blocks": count, "size": 22}, 2 * MIB)
-        harness.row(count, found["seconds"], 1e3 * found["seconds"] / count, found["resident"] // MIB)
+        harness.row(
+            count, found["seconds"], 1e3 * found["seconds"] / count, found["resident"] // MIB
+        )
 
 
 def huge(side=29):
