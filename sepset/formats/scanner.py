@@ -26,7 +26,6 @@ def comment_pattern(comment: str, verbatim: str = "") -> re.Pattern[str]:
     return re.compile(f"({kept})|{comment}", re.DOTALL)
 
 
-OPEN = token(r"\{")
 CLOSE = token(r"\}(?:\s*+;)?")
 # A slip in one of these would change the model; in any other field it does no harm.
 _MODEL_FIELDS = {"states", "data", "probs", "functable", "parents", "levels", "kind"}

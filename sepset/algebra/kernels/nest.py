@@ -72,14 +72,19 @@ def fuse(nest: Nest) -> None:
 
 
 @kernel
+def turn(nest: Nest, axis: int, digit: int) -> bool:
+    """Move the nest's own offsets one place along an axis. False if they went back to its start."""
+    move = 1 if nest.digits[digit] + 1 < nest.extent[axis] else -nest.digits[digit]
+    nest.digits[digit] += move
+    nest.size.out += move * nest.out_stride[axis]
+    nest.size.a += move * nest.a_stride[axis]
+    nest.size.b += move * nest.b_stride[axis]
+    return move > 0
+
+
+@kernel
 def next_entry(nest: Nest) -> None:
-    """Move the nest's own offsets to the next combination of its axes, or back to the first."""
-    size = nest.size
-    for axis in range(size.axes):
-        move = 1 if nest.digits[axis] + 1 < nest.extent[axis] else -nest.digits[axis]
-        nest.digits[axis] += move
-        size.out += move * nest.out_stride[axis]
-        size.a += move * nest.a_stride[axis]
-        size.b += move * nest.b_stride[axis]
-        if move > 0:
+    """Move to the next combination of all the axes, or back to the first."""
+    for axis in range(nest.size.axes):
+        if turn(nest, axis, axis):
             return

@@ -14,7 +14,6 @@ _ALIGNED_FROM = 64
 @registers
 class Extent(Registers):
     entries: int  # of the whole arena
-    source_entries: int
     depth: int  # of the deepest loop
     gaps: int
 
@@ -120,7 +119,6 @@ def place(
         if table < sources:
             layout.start[table] = layout.extent.entries
             layout.extent.entries += layout.size[table]
-    layout.extent.source_entries = layout.extent.entries
     _find_lifetimes(code, length, sources, layout)
     for at in range(length):
         kind, table = code[at * WORDS], code[at * WORDS + 1]

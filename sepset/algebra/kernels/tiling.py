@@ -1,5 +1,6 @@
 """Dividing a step's fused axes into a run, a tile and outer loops."""
 
+from sepset.algebra.kernels.nest import turn
 from sepset.algebra.kernels.records import PANEL_DEPTH, PANEL_ROWS, TILE, Nest
 from sepset.native import kernel
 from sepset.native.primitives import LANES
@@ -190,14 +191,7 @@ def arrange(nest: Nest, run: int, packed: bool, parts: int) -> None:
 @kernel
 def next_tile(nest: Nest) -> int:
     """Move the nest's own offsets on. Returns the outer level that advanced, or -1 at the end."""
-    size = nest.size
-    for level in range(size.outer):
-        axis = nest.outer[level]
-        move = 1 if nest.digits[level] + 1 < nest.extent[axis] else -nest.digits[level]
-        nest.digits[level] += move
-        size.out += move * nest.out_stride[axis]
-        size.a += move * nest.a_stride[axis]
-        size.b += move * nest.b_stride[axis]
-        if move > 0:
+    for level in range(nest.size.outer):
+        if turn(nest, nest.outer[level], level):
             return level
     return -1
