@@ -1,5 +1,6 @@
 import signal
 from functools import partial
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -65,6 +66,17 @@ engine.marginals()
     check_magnet(beliefs, 24)
     assert beliefs.plan.width == 16
     assert 0 < beliefs.run.resumed_subproblems < sum(s.assignments for s in beliefs.plan.stages)
+
+
+def test_an_unfinished_file_of_the_first_format_still_resumes(path):
+    path.write_bytes(Path(__file__).with_name("asia-v1.checkpoint").read_bytes())
+    net, evidence = sepset.read(EXAMPLES / "asia.bif"), {"dysp": "yes"}
+    with sepset.Engine(net, checkpoint=path) as engine:
+        beliefs = engine.marginals(evidence)
+    assert 0 < beliefs.run.resumed_subproblems < sum(s.assignments for s in beliefs.plan.stages)
+    logs = brute.log_joint(net, evidence)
+    for axis, name in enumerate(net.names):
+        np.testing.assert_allclose(np.asarray(beliefs[name]), brute.posterior(logs, [axis]))
 
 
 def check_k_best(engine, net, evidence):
