@@ -23,7 +23,7 @@ def ray_session(address: str | None = None) -> Iterator[str]:
     from sepset.actors import ray_startup
 
     with _lock:
-        if _is_initialised():
+        if is_initialised():
             ray_startup.require_same_cluster(address)
         else:
             _endings.close()
@@ -43,9 +43,9 @@ def ray_session(address: str | None = None) -> Iterator[str]:
 
 def has_cluster(address: str | None) -> bool:
     """Whether Ray's nodes are another's to choose, so that they must be asked for their sizes."""
-    return address is not None or (_is_initialised() and not _is_embedded)
+    return address is not None or (is_initialised() and not _is_embedded)
 
 
-def _is_initialised() -> bool:
+def is_initialised() -> bool:
     ray = sys.modules.get("ray")
     return bool(ray and ray.is_initialized())

@@ -44,6 +44,10 @@ def top_of(item: Item) -> int:
     return item.top if isinstance(item, Loop) else item
 
 
+def is_farmed(item: Item) -> bool:
+    return isinstance(item, Loop) and item.farmed
+
+
 def nodes_of(item: Item) -> Iterator[int]:
     return item.nodes() if isinstance(item, Loop) else iter((item,))
 

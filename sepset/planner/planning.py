@@ -14,9 +14,7 @@ from sepset.planner.search import search
 from sepset.planner.task import DAY, Limits
 from sepset.units import bytes_text
 
-_WORTH_TEAMS = (
-    0.15  # seconds; a shorter run cannot repay a second search, in a team's share of room
-)
+_WORTH_TEAMS = 0.15  # seconds; a shorter run cannot repay a second search for teams
 _OUT_OF_REACH = 100  # times the time limit: no cutset brings such a tree within it
 
 

@@ -4,7 +4,7 @@ from sepset.errors import StoredFileError
 from sepset.planner.contraction import Contraction
 from sepset.planner.drafts import Draft
 from sepset.planner.kernels.records import MAXIMISED
-from sepset.planner.loops import Loop
+from sepset.planner.loops import is_farmed
 from sepset.planner.plan import Plan
 from sepset.planner.planning import fit_plan
 from sepset.planner.simplify import reduced_ranks
@@ -17,7 +17,7 @@ def reuse(stored: StoredPlan, source: str, task: Task, limits: Limits) -> Plan:
     draft, tree = _retasked(stored.draft, stored.tree, source, task)
     if draft.task.gives == stored.draft.task.gives and any(stored.body.loops()):
         plan = draft.finish(tree, limits, stored.body)
-        farmed = any(isinstance(item, Loop) and item.farmed for item in stored.body.items())
+        farmed = any(map(is_farmed, stored.body.items()))
         narrow = limits.width is None or plan.width <= limits.width
         if narrow and plan.peak_bytes <= limits.budget and (farmed or not limits.remote):
             return plan

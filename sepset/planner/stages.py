@@ -12,7 +12,7 @@ from sepset.native import Ints, ints
 from sepset.planner.contraction import Contraction
 from sepset.planner.kernels.records import Factors
 from sepset.planner.kernels.scopes import cheapest_edges
-from sepset.planner.loops import Item, Loop, inputs_of, nodes_of, straight, top_of
+from sepset.planner.loops import Item, Loop, inputs_of, is_farmed, nodes_of, straight, top_of
 from sepset.planner.lowering import Lowering, Script
 from sepset.planner.task import Task
 
@@ -86,22 +86,18 @@ def _belief_edges(model: Factors, tree: Contraction, parent: list[int], body: Lo
 def pieces_of(body: Loop, parent: Sequence[int]) -> list[Loop]:
     """The farmed loops, and the connected pieces between them, children before parents."""
     items = body.levels[0]
-    if not any(isinstance(item, Loop) and item.farmed for item in items):
+    if not any(map(is_farmed, items)):
         return [body]
     piece_of: dict[int, list[Item]] = {}
     pieces: list[list[Item]] = []
     for item in reversed(items):
         piece = piece_of.get(parent[top_of(item)])
-        if piece is None or _is_farmed(item) or _is_farmed(piece[0]):
+        if piece is None or is_farmed(item) or is_farmed(piece[0]):
             pieces.append(piece := [])
         piece.append(item)
         piece_of.update(dict.fromkeys(nodes_of(item), piece))
-    loops = [p[0] if _is_farmed(p[0]) else straight(p[::-1]) for p in reversed(pieces)]
+    loops = [p[0] if is_farmed(p[0]) else straight(p[::-1]) for p in reversed(pieces)]
     return [loop for loop in loops if isinstance(loop, Loop)]
-
-
-def _is_farmed(item: Item) -> bool:
-    return isinstance(item, Loop) and item.farmed
 
 
 def lower(script: Script, body: Loop) -> tuple[Stage, ...]:

@@ -1,11 +1,11 @@
 """An engine's options, checked."""
 
 import os
-import sys
 from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+from sepset.actors.session import is_initialised
 from sepset.errors import QueryError
 from sepset.model.wording import nearest
 from sepset.planner.task import DAY
@@ -60,10 +60,7 @@ def checked_options(given: dict[str, Any]) -> Options:
         raise QueryError(f"address names a Ray cluster, but backend is {backend!r}. Remove one.")
     if backend == "auto":
         # Locally, threads share loops and large steps as processes would, at less cost.
-        ray = sys.modules.get("ray")
-        values["backend"] = (
-            "ray" if "address" in values or (ray and ray.is_initialized()) else "inline"
-        )
+        values["backend"] = "ray" if "address" in values or is_initialised() else "inline"
     return Options(**values)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from sepset.algebra.kernels.forecast import STEP_SECONDS
 from sepset.algebra.kernels.run import STEP_OVERHEAD
 from sepset.algebra.machine import Machine
 from sepset.algebra.values import Answer, Request, Table
@@ -17,7 +18,7 @@ from sepset.units import bytes_text, seconds_text
 if TYPE_CHECKING:
     from sepset.actors.backend import Backend
 
-_PRODUCT_SECONDS = 6e-8 / STEP_OVERHEAD
+_PRODUCT_SECONDS = STEP_SECONDS / STEP_OVERHEAD
 Counts = dict[str, Any]  # of actors, messages, message_bytes, retries and resumed_subproblems
 
 

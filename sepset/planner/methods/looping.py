@@ -17,8 +17,6 @@ from sepset.planner.regions import Region, TreeView
 from sepset.planner.task import Limits
 from sepset.units import bytes_text
 
-_STORED_SHARE = 0.4
-
 
 def flat(view: TreeView, rank: Ints, cutset: Sequence[int]) -> Loop:
     """The whole tree once for each assignment. Under a maximum, the loop over a summed variable
@@ -131,7 +129,7 @@ def condition_further(
 def _ever_smaller(
     draft: Draft, view: TreeView, limits: Limits, cutset: Sequence[int]
 ) -> Iterator[Loop]:
-    conditioner = Conditioner(view, draft.rank, draft.back, limits.width, _STORED_SHARE)
+    conditioner = Conditioner(view, draft.rank, draft.back, limits.width)
     outer = [variable for variable in cutset if draft.rank[variable] >= view.rank[view.root]]
     room = limits.budget / 8 / limits.machine_workers
     while room >= 1:
