@@ -140,6 +140,8 @@ def test_a_clause_of_300_literals(read, method, tmp_path):
         ("p cnf 2 1\nw 1 0.25\nw -1 3\n1 2 0\n", 0.25 * 2 + 3),
         ("p cnf 2 1\nw 1 0.25\n1 2 0\n", 0.25 + 0.75 * 0.5),
         ("p cnf 2 1\nw\t1\t0.25\nw\t2\t-1\n1 2 0\n", 0.25 * 2 + 0.75),
+        ("c weights 0.25 0.75 2 3\np cnf 2 1\n1 2 0\n", 0.25 * 5 + 0.75 * 2),
+        ("c weights are all 1\np cnf 2 1\n1 2 0\n", 3),
     ],
 )
 def test_layouts_and_weights(read, text, expected):
@@ -173,6 +175,7 @@ def test_a_packed_file(tmp_path):
         ("p cnf 2 0\nw 1 0.5\nw 1 0.6\n", "line 3: .*another weight"),
         ("p cnf 2 0\nw 1 0.5 0\n", "tools differ"),
         ("p cnf 2 0\nw 1 0.5\nc p weight 2 0.5 0\n", "Keep one kind"),
+        ("p cnf 2 0\nc weights 0.5 0.5\n", "line 2: Expected all 4 weights"),
     ],
 )
 def test_refusals_name_the_cause(read, text, message):

@@ -1,4 +1,4 @@
-"""The weights in a CNF file. The three conventions differ in what an omitted weight means."""
+"""The weights in a CNF file. The conventions differ in what an omitted weight means."""
 
 import math
 from decimal import Decimal, DecimalException
@@ -24,6 +24,9 @@ class _Weight(NamedTuple):
 def literal_weights(lines: list[Line], variables: int, *, is_wcnf: bool) -> Pairs:
     comments = [Line(words[3:], at) for words, at in lines if words[:3] == ["c", "p", "weight"]]
     plain = [Line(words[1:], at) for words, at in lines if words[0] == "w"]
+    listed = [Line(words[2:], at) for words, at in lines if _lists_weights(words)]
+    if listed:
+        return _listed_pairs(listed[0], variables, is_alone=len(listed + comments + plain) == 1)
     if comments and plain:
         problem = "There are both `w` and `c p weight` lines. Keep one kind."
         raise LineError(problem, plain[0].number)
@@ -42,6 +45,20 @@ def literal_weights(lines: list[Line], variables: int, *, is_wcnf: bool) -> Pair
             )
     one = _Weight(Decimal(1), 0)
     return {v: (_checked(given.get(-v, one)), _checked(given.get(v, one))) for v in named}
+
+
+def _lists_weights(words: list[str]) -> bool:
+    """As miniC2D and PySDD have them. A remark may begin with the same word."""
+    return words[:2] == ["c", "weights"] and len(words) > 2 and all(map(is_number, words[2:]))
+
+
+def _listed_pairs(line: Line, variables: int, *, is_alone: bool) -> Pairs:
+    words, number = line
+    if not is_alone or len(words) != 2 * variables:
+        problem = f"Expected all {2 * variables:,} weights on one `c weights` line, and no others."
+        raise LineError(problem, number)
+    weights = [_checked(_Weight(_number(word, number), number)) for word in words]
+    return dict(enumerate(zip(weights[1::2], weights[::2]), 1))
 
 
 def _competition_pair(given: dict[int, _Weight], variable: int) -> tuple[float, float]:
