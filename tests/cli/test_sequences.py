@@ -1,6 +1,7 @@
 """The commands on a dynamic network, and the plot over time."""
 
 import json
+from functools import partial
 
 import pandas
 import pytest
@@ -53,6 +54,28 @@ def test_convert_and_fit_keep_the_plate_unless_told(ask, tmp_path):
     ]
     assert ask("fit", PUMP, STEPS, "-o", tmp_path / "fit.xdsl")["cases"] == 12
     assert isinstance(sepset.read(tmp_path / "fit.xdsl"), sepset.DynamicNetwork)
+
+
+@pytest.mark.parametrize("unit", ["d", "-", "(days)"])
+def test_a_row_of_units_is_not_taken_for_a_step(unit, tmp_path):
+    net, path = sepset.read(PUMP), tmp_path / "steps.csv"
+    engine = sepset.Engine(net)
+    path.write_text(f"day,heat\n{unit},\n1,hot\n2,hot\n")
+    for query in (engine.filter, engine.smooth, engine.likelihood, partial(sepset.fit, net)):
+        with pytest.raises(sepset.SepsetError, match=r"line 2.*row of units"):
+            query(path)
+        with pytest.raises(sepset.SepsetError, match=r"Row 0.*row of units"):
+            query(pandas.read_csv(path))
+
+
+@pytest.mark.parametrize(
+    "days", [("0", "1"), ("Mon", "Tue"), ("", "1"), ("2024-01-01", "2024-01-02")]
+)
+def test_a_first_step_may_have_no_findings(days, tmp_path):
+    engine, path = sepset.Engine(sepset.read(PUMP)), tmp_path / "steps.csv"
+    path.write_text("day,heat,site\n{},,a\n{},hot,a\n".format(*days))
+    expected = engine.probability({"heat[1]": "hot"}).log10_pe
+    assert engine.likelihood(path).log10_pe == pytest.approx(expected)
 
 
 def test_a_command_says_when_the_model_is_not_dynamic(capsys):

@@ -1,6 +1,6 @@
 """All the steps of a frame or a file, with each sequence's rows brought together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -11,6 +11,8 @@ from sepset.model.states import Names
 from sepset.model.wording import nearest, quoted
 from sepset.native import Ints
 from sepset.queries.batch.sources import CaseBlock, CaseSource, FileSource, FrameSource
+
+_COMPARED_ROWS = 20
 
 
 class Gathered(NamedTuple):
@@ -61,9 +63,39 @@ def sequence_column(source: CaseSource, name: Any) -> int | None:
     return place
 
 
+def step_blocks(
+    source: CaseSource, observed: dict[int, int], column: int | None = None
+) -> Iterator[CaseBlock]:
+    """The source's blocks. `column` is the one that tells sequences apart."""
+    others = [place for place in range(len(source.header)) if place not in (*observed, column)]
+    for number, block in enumerate(source.blocks(observed)):
+        if number == 0 and (block.codes[:, 0] < 0).all():
+            for place in others:
+                _refuse_units(block, place, source.header[place])
+        yield block
+
+
+def _refuse_units(block: CaseBlock, place: int, label: Any) -> None:
+    """A row of units has no findings, so as a step it would silently delay all the others."""
+    first, *rest = np.asarray(block.cells(place), object)[:_COMPARED_ROWS].tolist()
+    is_word = isinstance(first, str) and first.strip() and not _is_numeric(first)
+    numeric = sum(map(_is_numeric, rest))
+    if is_word and numeric > len(rest) / 2:
+        raise block.error(
+            0,
+            f"This looks like a row of units: it has no findings, and {quoted(first)} stands above "
+            f"numbers in the column {quoted(label)}. Remove it, or if it is a step, number it.",
+        )
+
+
+def _is_numeric(cell: Any) -> bool:
+    """Dates and times count too."""
+    return str(cell).strip().lstrip("+-.")[:1].isdigit()
+
+
 def gather(source: CaseSource, observed: dict[int, int], column: int | None) -> Gathered:
     """A sequence's rows need not be neighbours. They keep their order."""
-    blocks = list(source.blocks(observed))
+    blocks = list(step_blocks(source, observed, column))
     if isinstance(source, FrameSource):  # which would list every row's own number
         blocks = [block._replace(origins=cast(Ints, range(len(block.origins)))) for block in blocks]
     if not blocks:

@@ -36,7 +36,13 @@ from sepset.queries.room import require_room
 from sepset.queries.solver import Context
 from sepset.queries.temporal.likelihood import Likelihood
 from sepset.queries.temporal.questions import check_options, question_of, targets_of
-from sepset.queries.temporal.sequences import Gathered, gather, impossible_step, sequence_column
+from sepset.queries.temporal.sequences import (
+    Gathered,
+    gather,
+    impossible_step,
+    sequence_column,
+    step_blocks,
+)
 from sepset.queries.temporal.solving import Workload, check_time, runner_limits
 from sepset.queries.temporal.tracker import Tracker
 from sepset.queries.temporal.unrolled import Unrolled, can_unroll
@@ -273,7 +279,7 @@ class StepReader:
         net, executor = self._net, self._context.executor
         position = Position.first(net, opened.question)
         with executor.progress(SHOWN_FROM) as show:
-            for block in opened.source.blocks(opened.roles.observed):
+            for block in step_blocks(opened.source, opened.roles.observed):
                 question = question_for(net, position, block.codes)
                 stream = Stream(self._owner.runners, position, question)
                 check_time(stream.runner, block.expected, self._context)
