@@ -11,11 +11,11 @@ from sepset.algebra.kernels import costs
 from sepset.methods.counting.formula import Formula
 from sepset.methods.counting.graph import new_graph
 from sepset.methods.counting.kernels import count as kernel
+from sepset.methods.counting.kernels import repair
 from sepset.methods.counting.kernels.circuit import Draws, pass_back, walk_down
 from sepset.methods.counting.pace import BREATH
 from sepset.methods.counting.solver import LEARNT_SHARE, new_solver
 from sepset.methods.counting.store import Store
-from sepset.methods.search.kernels import repair
 from sepset.native import Floats, Ints, floats, ints
 
 _FIRST_BREATH = 2000  # the interpreter needs short ones

@@ -13,8 +13,8 @@ from sepset.algebra.values import Answer
 from sepset.cluster.subproblems import Monitor, Subproblems
 from sepset.methods.counting.counter import Counter, Instance, OutOfRoom, OutOfWork
 from sepset.methods.counting.formula import starts
+from sepset.methods.counting.kernels.trail import Lists
 from sepset.methods.counting.questions import Question, added, answer
-from sepset.methods.search.kernels.trail import Lists
 
 Cube = tuple[int, ...]  # literals
 _DIVIDING_SECONDS = 0.3  # of counted work

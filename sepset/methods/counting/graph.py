@@ -4,7 +4,7 @@ import numpy as np
 
 from sepset.methods.counting.formula import Formula, distinct, starts
 from sepset.methods.counting.kernels.count import Graph
-from sepset.methods.search.kernels.parts import WORD, Flood, NodeSets
+from sepset.methods.counting.kernels.parts import WORD, Flood, NodeSets
 from sepset.native import Floats, Ints, floats, ints
 
 _ACTIVITY_WEIGHT = 1.0

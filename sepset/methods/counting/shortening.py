@@ -4,9 +4,9 @@ import numpy as np
 
 from sepset.methods.counting.formula import Formula, starts
 from sepset.methods.counting.kernels.shorten import SPARE, UNTRIED, Round, shorten_each
+from sepset.methods.counting.kernels.trail import Lists
 from sepset.methods.counting.pace import BREATH, expect_work
 from sepset.methods.counting.solver import new_solver
-from sepset.methods.search.kernels.trail import Lists
 from sepset.native import ints
 from sepset.planner import Limits
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from sepset.methods.counting.formula import Formula, starts
-from sepset.methods.search.kernels.learning import Learning
-from sepset.methods.search.kernels.repair import Attempt, Solver
-from sepset.methods.search.kernels.trail import END, Lists, Marks, Trail
+from sepset.methods.counting.kernels.learning import Learning
+from sepset.methods.counting.kernels.repair import Attempt, Solver
+from sepset.methods.counting.kernels.trail import END, Lists, Marks, Trail
 from sepset.native import Ints, floats, ints
 
 LEARNT_SHARE = 0.1  # of memory

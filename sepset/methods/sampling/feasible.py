@@ -5,11 +5,11 @@ from time import perf_counter
 from sepset.algebra.kernels import costs
 from sepset.methods.counting.encoding import Encoding
 from sepset.methods.counting.kernels.feasible import Cursor, Drawing, draw_feasible
+from sepset.methods.counting.kernels.repair import UNDECIDED, try_literal
 from sepset.methods.counting.pace import BREATH, expect_work
 from sepset.methods.counting.solver import new_solver
 from sepset.methods.kernels.propose import Samples
 from sepset.methods.kernels.records import Guide
-from sepset.methods.search.kernels.repair import UNDECIDED, try_literal
 from sepset.native import Ints, floats, ints
 from sepset.planner import Limits
 

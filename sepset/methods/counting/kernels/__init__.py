@@ -1,5 +1,14 @@
 """The counting search's compiled half. Importing it names every entry to the compiler."""
 
-from sepset.methods.counting.kernels import cache, circuit, count, cubes, feasible, probe, shorten
+from sepset.methods.counting.kernels import (
+    cache,
+    circuit,
+    count,
+    cubes,
+    feasible,
+    probe,
+    repair,
+    shorten,
+)
 
-__all__ = ["cache", "circuit", "count", "cubes", "feasible", "probe", "shorten"]
+__all__ = ["cache", "circuit", "count", "cubes", "feasible", "probe", "repair", "shorten"]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sepset.methods.counting.kernels.cache import MISSING, Cache, hash_of, look_up, remember
 from sepset.methods.counting.kernels.circuit import Circuit
-from sepset.methods.search.kernels.parts import (
+from sepset.methods.counting.kernels.parts import (
     WORD,
     Flood,
     NodeSets,
@@ -21,7 +21,7 @@ from sepset.methods.search.kernels.parts import (
     remove_set,
     take_part,
 )
-from sepset.methods.search.kernels.repair import (
+from sepset.methods.counting.kernels.repair import (
     NO_ROOM,
     REFUTED,
     UNDECIDED,
@@ -29,7 +29,7 @@ from sepset.methods.search.kernels.repair import (
     begin_attempt,
     repair,
 )
-from sepset.methods.search.kernels.trail import undo_to
+from sepset.methods.counting.kernels.trail import undo_to
 from sepset.native import Floats, Ints, Registers, entry, inlined, kernel, registers
 from sepset.native.primitives import count_bits, exp2, log2
 

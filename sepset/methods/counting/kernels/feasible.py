@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
-from sepset.methods.kernels.propose import Samples, draw_state, mix
-from sepset.methods.kernels.records import Guide
-from sepset.methods.search.kernels.repair import (
+from sepset.methods.counting.kernels.repair import (
     SATISFIED,
     UNDECIDED,
     Solver,
     add_literal,
 )
-from sepset.methods.search.kernels.trail import undo_to
+from sepset.methods.counting.kernels.trail import undo_to
+from sepset.methods.kernels.propose import Samples, draw_state, mix
+from sepset.methods.kernels.records import Guide
 from sepset.native import Floats, Ints, Registers, entry, kernel, registers
 from sepset.native.primitives import log2
 

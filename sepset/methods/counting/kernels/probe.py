@@ -1,7 +1,7 @@
 """A walk over solutions, which shows most variables to be neither fixed nor equal to another."""
 
 from sepset.algebra.kernels.chance import random_bits
-from sepset.methods.search.kernels.repair import (
+from sepset.methods.counting.kernels.repair import (
     NO_ROOM,
     REFUTED,
     SATISFIED,
@@ -9,7 +9,7 @@ from sepset.methods.search.kernels.repair import (
     begin_attempt,
     repair,
 )
-from sepset.methods.search.kernels.trail import NO_CLAUSE, assign, propagate, undo_to
+from sepset.methods.counting.kernels.trail import NO_CLAUSE, assign, propagate, undo_to
 from sepset.native import Ints, entry, kernel
 
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from sepset.methods.search.kernels.learning import keep_learnt
-from sepset.methods.search.kernels.repair import REFUTED, SATISFIED, Solver, add_literal
-from sepset.methods.search.kernels.trail import Lists, undo_to
+from sepset.methods.counting.kernels.learning import keep_learnt
+from sepset.methods.counting.kernels.repair import REFUTED, SATISFIED, Solver, add_literal
+from sepset.methods.counting.kernels.trail import Lists, undo_to
 from sepset.native import Ints, entry, kernel
 
 UNTRIED, NEEDED, SPARE = range(3)

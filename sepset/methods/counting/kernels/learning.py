@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sepset.methods.search.kernels.trail import BINARY, NO_CLAUSE, Trail, watch_all, watch_clause
+from sepset.methods.counting.kernels.trail import BINARY, NO_CLAUSE, Trail, watch_all, watch_clause
 from sepset.native import Ints, inlined, kernel
 
 _HALF_LIFE = 128  # of activity, in conflicts

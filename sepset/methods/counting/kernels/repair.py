@@ -6,8 +6,8 @@ that of the change and not of the formula. Conflicts are learnt from, which make
 
 from typing import NamedTuple
 
-from sepset.methods.search.kernels.learning import Learning, keep_learnt, learn
-from sepset.methods.search.kernels.trail import (
+from sepset.methods.counting.kernels.learning import Learning, keep_learnt, learn
+from sepset.methods.counting.kernels.trail import (
     NO_CLAUSE,
     Lists,
     Trail,

@@ -1,1 +1,0 @@
-"""Methods that search over assignments."""
