@@ -28,7 +28,7 @@ def instance(name):
 # By name: what makes the model and its evidence, and the engine's options.
 LONG_JOBS = {
     "grid27": (lambda: spin_glass(27), {"memory": "128MiB"}),
-    "grid26": (lambda: spin_glass(26), {"memory": "16MiB"}),
+    "grid26": (lambda: spin_glass(26), {"memory": "8MiB"}),
     "linkage_15": (lambda: instance("linkage_15"), {"memory": "32MiB"}),
     "Grids_17": (lambda: instance("Grids_17"), {"width": 5}),
     "strong24": (lambda: spin_glass(24, coupling=50), {"width": 10}),

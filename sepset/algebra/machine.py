@@ -60,7 +60,8 @@ class Machine:
         self._program = _program(tape, self._tables)
         self._loops = Loops(*np.ones((8, tape.depth + 1), np.int64))
         self._pruning = new_pruning(self._variables, listing.child)
-        self._cursor = Cursor(threads=threads)
+        self._cursor = Cursor()
+        self._board = large_steps.new_board(threads)
         self._inputs = dict(zip(inputs, inputs))
         if listing.sources is not None:
             here = {old: new for new, old in enumerate(listing.sources.tolist())}
@@ -132,7 +133,9 @@ class Machine:
         """Do what a run has paused for, if that is no transfer."""
         if reason in _LARGE_STEPS:
             breathe = partial(progress, self._cursor.work) if progress else None
-            _LARGE_STEPS[reason](self._tables.arena, self._nest, self._cursor.threads, breathe)
+            _LARGE_STEPS[reason](self._tables.arena, self._nest, self._board.threads, breathe)
+        elif reason == op.WANTS_HELPERS:
+            large_steps.call_helpers(self._tables.arena, self._nest, self._board)
         if progress:
             progress(self._cursor.work)
 
@@ -211,6 +214,7 @@ class Machine:
             pruning=self._pruning,
             rows=self._rows,
             counts=self._counts,
+            board=self._board,
             cursor=self._cursor,
         )
         self._run = run.bind(self._execution)

@@ -82,7 +82,7 @@ class Tape(NamedTuple):
     products: float
     work: float  # the products, with an allowance for each step, as a machine counts them
     seconds: float  # on one thread
-    shareable_seconds: float  # the part of that in steps that threads can share
+    shareable_seconds: float  # the part of that which enough threads would take away
 
     def seconds_on(self, threads: int) -> float:
         speed = 1 + costs.THREAD_GAIN * (threads - 1)

@@ -5,19 +5,20 @@ from dataclasses import dataclass
 from sepset.actors.executor import Executor
 from sepset.methods.interface import Problem, Program, Query, Solution
 from sepset.planner import DAY, Plan, too_long
+from sepset.planner.effort import OUT_OF_REACH, hoped_seconds
 from sepset.planner.plan import TreePlan
 from sepset.planner.planning import Draft, fit_plan
 from sepset.planner.tree.contraction import Contraction
 
 _SHORT_SEARCH = 0.5  # seconds
-# Multiples of the time within reach, past which a tree is given only a short search, is given up
-# after that, and is given up after the whole search.
-_DOUBTFUL, _HOPELESS, _BEYOND = 1e4, 1e3, 3.0
+# Multiples of the time within reach, past which a tree is given only a short search, and is
+# given up after that.
+_DOUBTFUL, _HOPELESS = 1e4, 1e3
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class UnreachablePlan(Plan):
-    """The best tree that was found. Its forecast is with no limit on memory."""
+    """The best tree that was found. Its forecast hopes for the best of cutsets."""
 
     tree_width: int
     products: float
@@ -37,7 +38,7 @@ class UnreachablePlan(Plan):
     @property
     def remedy(self) -> str:
         return (
-            f"Its best tree has width {self.width}, whatever the memory. More evidence or fewer "
+            f"Its best tree has width {self.width}. More evidence or fewer "
             "variables would narrow it. The methods ibp, ijgp, mini-bucket and sampling give "
             "approximate answers."
         )
@@ -49,7 +50,7 @@ class Unreachable(Program):
     takes_other_findings = False
 
     def __init__(self, problem: Problem, tree: Contraction, passes: float) -> None:
-        seconds = tree.seconds * passes / problem.limits.workers
+        seconds = hoped_seconds(tree, passes, problem.limits) / problem.limits.workers
         self.task, self._seconds, self._limit = problem.task, seconds, problem.limits.time_limit
         self.plan = UnreachablePlan(
             peak_bytes=problem.limits.budget,
@@ -72,6 +73,6 @@ def plan_if_in_reach(problem: Problem, draft: Draft) -> TreePlan | Unreachable:
         if tree.seconds > _HOPELESS * reach:
             return Unreachable(problem, tree, passes)
     simplified, tree = draft.best_tree(limits)
-    if tree.seconds > _BEYOND * reach:
+    if hoped_seconds(tree, passes, limits) / passes > OUT_OF_REACH * reach:
         return Unreachable(problem, tree, passes)
     return fit_plan(simplified, tree, limits, new_trees=True)

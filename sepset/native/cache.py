@@ -66,7 +66,7 @@ def user_folder() -> Path:
 
 @cache
 def packages() -> tuple[str, ...]:
-    """Those that have kernels, such as `algebra` or `methods.search`."""
+    """Those that have kernels, such as `algebra` or `methods.counting`."""
     folders = [*ROOT.glob("*/kernels"), *ROOT.glob("methods/*/kernels")]
     return tuple(sorted(".".join(folder.parent.relative_to(ROOT).parts) for folder in folders))
 

@@ -26,7 +26,6 @@ from sepset.native.primitives import LANES
 _INDEX = ir.IntType(32)
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_MASK = ir.VectorType(ir.IntType(1), LANES)
 
 
 class RecordType(types.Type):
@@ -197,6 +196,21 @@ def _unless_infinite(builder: Any, lanes: Any, otherwise: Any) -> Any:
 @_lowers(primitives.unless_zero)
 def _unless_zero(builder: Any, lanes: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("==", lanes, _VECTOR(None)), otherwise, lanes)
+
+
+@_lowers(primitives.atomic_read)
+def _atomic_read(builder: Any, words: Any, at: Any) -> Any:
+    return builder.load_atomic(builder.gep(words, [at]), "acquire", align=8)
+
+
+@_lowers(primitives.atomic_write)
+def _atomic_write(builder: Any, words: Any, at: Any, value: Any) -> None:
+    builder.store_atomic(value, builder.gep(words, [at]), "release", align=8)
+
+
+@_lowers(primitives.atomic_add)
+def _atomic_add(builder: Any, words: Any, at: Any, change: Any) -> Any:
+    return builder.atomic_rmw("add", builder.gep(words, [at]), change, "acq_rel")
 
 
 @_lowers(primitives.invoke)

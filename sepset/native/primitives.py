@@ -6,7 +6,7 @@
 import math
 from typing import TypeAlias
 
-from sepset.native.datatypes import Bound, Floats
+from sepset.native.datatypes import Bound, Floats, Ints
 
 LANES = 8
 Lanes: TypeAlias = list[float]
@@ -99,6 +99,24 @@ def log2(value: float) -> float:
 def exp2(power: float) -> float:
     """As C has it: infinity on overflow."""
     return math.exp2(power) if power < 1024 else math.inf
+
+
+def atomic_read(words: Ints, at: int) -> int:
+    """A thread that reads what another wrote atomically also sees all that it wrote before.
+
+    The interpreter runs a kernel on one thread only.
+    """
+    return words[at]
+
+
+def atomic_write(words: Ints, at: int, value: int) -> None:
+    words[at] = value
+
+
+def atomic_add(words: Ints, at: int, change: int) -> int:
+    """Returns the value from before."""
+    words[at] += change
+    return words[at] - change
 
 
 def invoke(call: Bound) -> int:

@@ -44,7 +44,7 @@ def assemble_plan(
     """
     stages = lower(TreePasses(simplified, tree, body, cluster, readings), body)
     stages = sharing_values(stages, simplified)
-    peak = footprint.peak_bytes(stages, limits, copied_bytes(simplified.original))
+    stages, peak = footprint.with_fitting_teams(stages, limits, copied_bytes(simplified.original))
     seconds = placement.predicted_seconds(stages, limits)
     if seconds > _WORTH_READING_VALUES:
         seconds *= log_space_slowdown(simplified, tree, body)

@@ -48,6 +48,12 @@ def candidate(tree: Contraction, number: int = -1) -> Candidate:
     return Candidate(tree.seconds, number, tree.shape, ints(0))
 
 
+def fastest(candidates: Iterable[Candidate], count: int) -> tuple[Candidate, ...]:
+    """The best first. Those that cost the same are taken for copies of one another."""
+    ranked = sorted(candidates, key=lambda each: (each.seconds, -each.number))
+    return tuple({each.seconds: each for each in ranked}.values())[:count]
+
+
 class Round(NamedTuple):
     """Attempts restart min-fill, or anneal the `parents` in turn: with loops, given `bounds`."""
 
@@ -75,9 +81,7 @@ class Round(NamedTuple):
         return (candidate(annealer.run(sweeps, heat, stream, breathe), number),)
 
     def best_of(self, candidates: Iterable[Candidate]) -> tuple[Candidate, ...]:
-        """The best first. Those that cost the same are taken for copies of one another."""
-        ranked = sorted(candidates, key=lambda each: (each.seconds, -each.number))
-        return tuple({each.seconds: each for each in ranked}.values())[: self.survivors]
+        return fastest(candidates, self.survivors)
 
     def run_here(self, breathe: Breathe) -> tuple[Candidate, ...]:
         best: tuple[Candidate, ...] = ()

@@ -6,12 +6,21 @@ from random import Random
 from sepset.algebra.kernels import costs
 from sepset.planner.attempts import Candidate, Round
 from sepset.planner.task import Limits
+from sepset.planner.tree.contraction import Contraction
 
 USUAL_SHARE = 0.7  # of a run's time on one core, that it takes on a small machine
 PATIENCE = 2.0  # seconds of search, after which a job that stays out of reach is given up
-_OUT_OF_REACH = 4  # times what the workers can do within the time limit
+OUT_OF_REACH = 2  # times what the workers can do within the time limit
 _SHARE_OF_LIMIT = 0.25  # that one search may take of the time limit
 _WORTH_SHARING = 0.02  # seconds in a round
+_CONDITIONING_POWER = 0.1  # of a table's excess over the memory; grids, which lose least, have this
+_TABLES_HELD = 4
+
+
+def hoped_seconds(tree: Contraction, passes: float, limits: Limits) -> float:
+    """Of a run on one core, if the loops that bring it within memory are as good as any are."""
+    excess = 8 * _TABLES_HELD * float(tree.sizes.entries.max()) / limits.budget
+    return tree.seconds * passes * max(excess, 1) ** _CONDITIONING_POWER
 
 
 class Effort:
@@ -45,7 +54,7 @@ class Effort:
     def is_hopeless(self, before: float, after: float) -> bool:
         """Whether a run would stay out of reach after three more gains such as this one."""
         hoped = after * (after / before) ** 3
-        return self.spent > PATIENCE and not self.is_in_reach(hoped / _OUT_OF_REACH)
+        return self.spent > PATIENCE and not self.is_in_reach(hoped / OUT_OF_REACH)
 
     def run(self, round_: Round) -> tuple[Candidate, ...]:
         """Give a round its seed, and make its attempts. Returns the best of them."""

@@ -27,16 +27,13 @@ def reuse(stored: StoredPlan, source: str, task: Task, limits: Limits) -> TreePl
 
 
 def resume(stored: StoredPlan, source: str, task: Task, limits: Limits) -> TreePlan:
-    """A checkpoint's plan. Its loops must stay, so workers beyond what memory allows stay idle."""
+    """A checkpoint's plan. Its loops must stay, so cores beyond what memory allows share a team."""
     simplified, tree, body, cluster = stored
     if simplified.task != task or not simplified.reduction.keeps_all_for(task):
         raise StoredFileError(f"The checkpoint {source} is damaged. Delete it to start afresh.")
-    for workers in range(limits.machine_workers, 0, -1):
-        in_all = min(limits.workers, workers * limits.machines)
-        fewer = limits._replace(machine_workers=workers, workers=in_all)
-        plan = assemble_plan(simplified, tree, fewer, body, cluster)
-        if plan.peak_bytes <= limits.budget:
-            return plan
+    plan = assemble_plan(simplified, tree, limits, body, cluster)
+    if plan.peak_bytes <= limits.budget:
+        return plan
     raise Refused(
         f"The plan in {source} needs {bytes_text(plan.peak_bytes)}, but the memory budget is "
         f"{bytes_text(limits.budget)}. Raise memory, or delete the file to start afresh."

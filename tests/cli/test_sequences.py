@@ -56,6 +56,7 @@ def test_convert_and_fit_keep_the_plate_unless_told(ask, tmp_path):
     assert isinstance(sepset.read(tmp_path / "fit.xdsl"), sepset.DynamicNetwork)
 
 
+@pytest.mark.filterwarnings("ignore:These columns")
 @pytest.mark.parametrize("unit", ["d", "-", "(days)"])
 def test_a_row_of_units_is_not_taken_for_a_step(unit, tmp_path):
     net, path = sepset.read(PUMP), tmp_path / "steps.csv"
@@ -71,6 +72,7 @@ def test_a_row_of_units_is_not_taken_for_a_step(unit, tmp_path):
 @pytest.mark.parametrize(
     "days", [("0", "1"), ("Mon", "Tue"), ("", "1"), ("2024-01-01", "2024-01-02")]
 )
+@pytest.mark.filterwarnings("ignore:These columns")
 def test_a_first_step_may_have_no_findings(days, tmp_path):
     engine, path = sepset.Engine(sepset.read(PUMP)), tmp_path / "steps.csv"
     path.write_text("day,heat,site\n{},,a\n{},hot,a\n".format(*days))

@@ -145,12 +145,18 @@ def count_tiles(nest: Nest) -> int:
 
 
 @kernel
+def count_repeats(nest: Nest) -> int:
+    """How many tiles in a row write the same entries."""
+    return _tiles_along(nest, nest.size.outer_summed)
+
+
+@kernel
 def contract_outer(
     arena: Floats, nest: Nest, digits: Ints, panel: Floats, first: int, stop: int
 ) -> None:
     """Run a range of the tiles. Those that write the same entries follow one another."""
     size = nest.size
-    repeats = _tiles_along(nest, size.outer_summed)
+    repeats = count_repeats(nest)
     out, a, b, rest, repeat = size.out, size.a, size.b, first, first % repeats
     for level in range(size.outer):
         axis = nest.outer[level]

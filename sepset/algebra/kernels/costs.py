@@ -14,7 +14,7 @@ REWEIGH_SECONDS = 5e-9  # for each entry of a power or an update
 BLAS_PRODUCT_SECONDS = 2.5e-11
 BLAS_ENTRY_SECONDS = 1e-9
 FIRST_TOUCH_SECONDS = 5e-10  # a byte of new memory; machines differ from 5e-11 to 2e-9
-THREAD_GAIN = 0.7  # of a core, for each further thread on a large step
+THREAD_GAIN = 0.9  # of a core, for each further thread on a step
 
 # Workers
 MESSAGE_SECONDS = 1e-3  # a round trip to another process

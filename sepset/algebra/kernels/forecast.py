@@ -3,7 +3,7 @@
 from sepset.algebra.kernels import costs
 from sepset.algebra.kernels import records as op
 from sepset.algebra.kernels.records import WORDS, Instructions, has_many_instructions
-from sepset.algebra.kernels.step import SHARED_PRODUCTS, suits_blas
+from sepset.algebra.kernels.step import PART_PRODUCTS, suits_blas
 from sepset.native import Floats, Ints, kernel, long_entry
 
 # What `forecast` writes.
@@ -62,4 +62,4 @@ def forecast(
             figures[PRODUCTS] += turns * products
             figures[WORK] += turns * (products + costs.STEP_OVERHEAD)
             figures[SECONDS] += turns * (seconds + costs.STEP_SECONDS)
-            figures[SHAREABLE_SECONDS] += turns * seconds if products >= SHARED_PRODUCTS else 0.0
+            figures[SHAREABLE_SECONDS] += turns * seconds * max(1 - PART_PRODUCTS / products, 0.0)

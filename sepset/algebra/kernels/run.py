@@ -8,6 +8,7 @@ from sepset.algebra.kernels import records as op
 from sepset.algebra.kernels.barren import Pruning, drop_barren
 from sepset.algebra.kernels.choose import choose, locate_turn, record_turn, select
 from sepset.algebra.kernels.counts import Counts, add_posterior
+from sepset.algebra.kernels.helping import Board
 from sepset.algebra.kernels.records import WORDS, Draws, Nest, Tables
 from sepset.algebra.kernels.reweigh import is_within, power, ratio_of, update
 from sepset.algebra.kernels.scaling import is_zero, log_at, relative_weights, settle_logs, size_of
@@ -27,7 +28,6 @@ class Cursor(Registers):
     work: int  # products since the run began
     stale: int  # the wanted beliefs have changed
     in_logs: int  # give beliefs as log2 of their weight, not normalised
-    threads: int
 
 
 class Loops(NamedTuple):
@@ -77,6 +77,7 @@ class Execution(NamedTuple):
     pruning: Pruning
     rows: Rows
     counts: Counts
+    board: Board
     cursor: Cursor
 
 
@@ -234,7 +235,7 @@ def _run_row(execution: Execution) -> int:
                 settle_logs(tables, out)
                 size.resume = 0
                 continue
-            reason = step(tables, nest, (out, a, b), argument, cursor.threads)
+            reason = step(tables, nest, (out, a, b), argument, execution.board)
             work = size.kept * size.summed + costs.STEP_OVERHEAD
             cursor.work += work
             size.effort += _LOG_EFFORT * work if size.logs else work

@@ -3,13 +3,14 @@
 from sepset.algebra.kernels import records as op
 from sepset.algebra.kernels import tiling
 from sepset.algebra.kernels.contract import contract_outer, contract_tile, count_tiles
+from sepset.algebra.kernels.helping import Board, share_step, wants_helpers
 from sepset.algebra.kernels.nest import add_axes, add_result, fuse
 from sepset.algebra.kernels.records import ACCUMULATE, LOGS, MAXIMISE, Nest, Operands, Tables
 from sepset.algebra.kernels.scaling import HUGE, TINY, centre, settle_logs, size_of, to_logs
 from sepset.native import kernel
 from sepset.native.primitives import exp2
 
-SHARED_PRODUCTS = 1 << 20  # below this, waking a thread costs more than it saves
+PART_PRODUCTS = 1 << 13  # the fewest that are worth handing to another core
 _PACKED_PRODUCTS = 1 << 10
 _MATRIX_PRODUCTS = 1 << 23
 _MATRIX_REUSE = 24.0  # products for each entry copied, from which BLAS pays for the copies
@@ -59,8 +60,8 @@ def suits_blas(rows: float, columns: float, summed: float) -> bool:
 
 
 @kernel
-def step(tables: Tables, nest: Nest, operands: Operands, flags: int, threads: int) -> int:
-    """Returns DONE, or the kind of large step that the nest is left ready for.
+def step(tables: Tables, nest: Nest, operands: Operands, flags: int, board: Board) -> int:
+    """Returns DONE, WANTS_HELPERS, or the kind of large step that the nest is left ready for.
 
     If that sets `resume`, its result is in logs and must be settled afterwards.
     """
@@ -94,17 +95,19 @@ def step(tables: Tables, nest: Nest, operands: Operands, flags: int, threads: in
         rows, columns = tiling.rows_and_columns(nest)
         if not flags & MAXIMISE and not size.logs and suits_blas(rows, columns, size.summed):
             return op.MATRIX_STEP
-    run, parts = tiling.choose_run(nest), threads if products >= SHARED_PRODUCTS else 1
+    run, parts = tiling.choose_run(nest), max(min(board.threads, products // PART_PRODUCTS), 1)
     tiling.arrange(nest, run, columns > 1 and tiling.packing_pays(nest, rows, columns), parts)
     must_settle = size.logs > 0 and not flags & ACCUMULATE
-    if parts > 1 or products > op.BREATH:
+    if products > op.BREATH:
         size.resume = 1 if must_settle else 0
         return op.SHARED_STEP
-    if size.outer:
+    if parts > 1 and size.outer > size.outer_summed:
+        share_step(tables.arena, nest, board, parts)
+    elif size.outer:
         contract_outer(tables.arena, nest, nest.digits, nest.panel, 0, count_tiles(nest))
     else:
         adds = flags & ACCUMULATE > 0
         contract_tile(tables.arena, nest, (size.out, size.a, size.b), adds, nest.panel)
     if must_settle:
         settle_logs(tables, out)
-    return op.DONE
+    return op.WANTS_HELPERS if parts > 1 and wants_helpers(board) else op.DONE

@@ -47,7 +47,8 @@ class CutsetSearch:
         """Raises `DoesNotFit` if there are none."""
         self._simplified, self._limits, self._room, self._outer = simplified, limits, room, outer
         self._plain_seconds = view.tree.seconds * (1 + simplified.back)
-        self._spent, self._noise = 0.0, Random(limits.seed)
+        self.spent = 0.0  # seconds, by a count of the work
+        self._noise = Random(limits.seed)
         self._conditioner = self._conditioner_for(view)
         for share in STORED_SHARES:
             if first := self._try(self._conditioner, share):
@@ -61,7 +62,7 @@ class CutsetSearch:
         The search takes only this `share` of its usual effort.
         """
         stream, attempt, gained_at = random_stream(self._limits.seed), 0, 0
-        while self._spent < share * self._budget() and attempt - gained_at < _TRIES_WITHOUT_GAIN:
+        while self.spent < share * self._budget() and attempt - gained_at < _TRIES_WITHOUT_GAIN:
             attempt += 1
             conditioner = self._conditioner
             costly = self.best.seconds > _WORTH_A_NEW_TREE * self._plain_seconds
@@ -89,12 +90,12 @@ class CutsetSearch:
         annealer = Annealer(model, rank, self.best.view.tree, self._heavy_cutset())
         if not annealer.can_run:
             return None
-        self._spent += _SWEEPS * annealer.sweep_seconds
+        self.spent += _SWEEPS * annealer.sweep_seconds
         tree = annealer.run(_SWEEPS, HEATS[0], stream, self._limits.clock.check)
         return self._conditioner_for(TreeView(model, tree))
 
     def _conditioner_for(self, view: TreeView) -> Conditioner:
-        self._spent += costs.VIEW_NODE_SECONDS * view.tree.nodes
+        self.spent += costs.VIEW_NODE_SECONDS * view.tree.nodes
         return Conditioner(view, self._simplified.rank, self._simplified.back, self._limits)
 
     def _try(self, conditioner: Conditioner, share: float) -> Conditioned | None:
@@ -104,7 +105,7 @@ class CutsetSearch:
         except DoesNotFit:
             return None
         finally:
-            self._spent += conditioner.spent + costs.VIEW_NODE_SECONDS * view.tree.nodes
+            self.spent += conditioner.spent + costs.VIEW_NODE_SECONDS * view.tree.nodes
         body = straight(around(items, self._outer))
         return Conditioned(view, body, view.seconds(body, back=self._simplified.back))
 

@@ -29,6 +29,7 @@ class Stage(NamedTuple):
     after: tuple[int, ...] = ()  # stages whose tables or choices it needs; all are earlier
     digits: tuple[int, ...] = ()
     maximise: bool = False
+    cores: int = 1  # for each cluster; more where memory cannot hold a team for every core
 
     @property
     def assignments(self) -> int:

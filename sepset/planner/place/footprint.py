@@ -7,12 +7,14 @@ a stage's clusters.
 from collections.abc import Sequence
 
 from sepset.algebra.tape import COORDINATOR, Deferred, Tape, transfers
+from sepset.hardware import ALWAYS_AVAILABLE
 from sepset.planner.lower.stages import Stage
 from sepset.planner.task import Limits
 
 MODEL_ALLOWANCE = 16 << 20  # bytes: smaller copies of the model's own tables are not counted
 _FEW_CLUSTERS = 4  # so many get a process each, however few the cores
 _WORTH_A_TEAM = 0.01  # seconds
+_ENTRIES_FOR_A_THREAD = 1 << 15  # in a plan's largest tables; most of its steps are smaller
 _MERGE_COPIES = 4  # of one table, while two partial sums of it are added
 
 
@@ -27,14 +29,42 @@ def teams_for(stage: Stage, workers: int) -> int:
     """How many copies of a stage's clusters run at once on so many cores."""
     if not stage.digits:
         return 1
-    worthwhile = max(2, stage.seconds / _WORTH_A_TEAM)
-    return int(max(1, min(stage.assignments, workers // len(stage.tapes), worthwhile)))
+    worthwhile, team_cores = max(2, stage.seconds / _WORTH_A_TEAM), len(stage.tapes) * stage.cores
+    return int(max(1, min(stage.assignments, workers // team_cores, worthwhile)))
 
 
 def threads_for(stage: Stage, limits: Limits) -> int:
     """The cores that each cluster may use for its large steps."""
     at_work = teams_for(stage, limits.workers) * len(stage.tapes)
-    return max(1, limits.machine_workers // at_work)
+    return max(stage.cores, limits.machine_workers // at_work)
+
+
+def fills_the_cores(limits: Limits, table_entries: float) -> bool:
+    """Whether one team with tables of this size can keep a machine's cores at work.
+
+    One worker is taken for two, so that both plan alike.
+    """
+    has_large_steps = table_entries >= _ENTRIES_FOR_A_THREAD * max(limits.machine_workers, 2)
+    return has_large_steps and limits.width is None
+
+
+def with_fitting_teams(
+    stages: tuple[Stage, ...], limits: Limits, model_copy: int
+) -> tuple[tuple[Stage, ...], int]:
+    """The stages with as many teams as fit in the budget, and at least one; and their peak."""
+    peak, teams = peak_bytes(stages, limits, model_copy), limits.machine_workers
+    if teams == 1 or peak <= (limits.memory or ALWAYS_AVAILABLE) or not _has_teams(stages):
+        return stages, peak
+    budget = limits.budget
+    while peak > budget and (teams := teams // 2):
+        cores = limits.machine_workers // teams
+        stages = tuple([stage._replace(cores=cores) if stage.digits else stage for stage in stages])
+        peak = peak_bytes(stages, limits, model_copy)
+    return stages, peak
+
+
+def _has_teams(stages: Sequence[Stage]) -> bool:
+    return any(stage.digits for stage in stages)
 
 
 def seats(stage: Stage, hosts: int) -> list[list[int]]:
@@ -89,7 +119,7 @@ def hosts_per_machine(stage: Stage, limits: Limits) -> int:
     hosts = hosts_for(stage, limits)
     if limits.machines == 1:
         return hosts * teams_for(stage, limits.workers)
-    count, fewest = limits.machine_workers, -(-hosts // limits.machines)
+    count, fewest = limits.machine_workers // stage.cores, -(-hosts // limits.machines)
     if hosts > 1:
         loads = _by_host(stage, hosts, [cluster_bytes(tape, True) for tape in stage.tapes])
         while count > fewest and _heaviest(stage, limits, loads, count) > limits.budget:

@@ -9,7 +9,7 @@ import numpy as np
 from sepset.algebra.kernels import costs
 from sepset.native import Ints
 from sepset.planner.attempts import Candidate, Round, candidate
-from sepset.planner.effort import PATIENCE, USUAL_SHARE, Effort
+from sepset.planner.effort import PATIENCE, USUAL_SHARE, Effort, hoped_seconds
 from sepset.planner.kernels.records import Factors
 from sepset.planner.task import FRESH_SEEDS, Limits
 from sepset.planner.tree.annealing import HEATS, Annealer
@@ -115,13 +115,15 @@ class _Search:
 
     def _is_over(self, before: float) -> bool:
         effort, run = self._effort, self.best.seconds * self._passes
+        if run > PATIENCE:
+            run = hoped_seconds(self.best, self._passes, self._limits)
         if self.best.seconds < _GAIN * before:
             effort.gained_at = effort.spent
         least = self._budget() / _STALLED / 4
         if not effort.is_in_reach(run):
             least = min(least, PATIENCE / 4)
         is_stalled = effort.spent > _STALLED * max(effort.gained_at, least)
-        return is_stalled or effort.is_hopeless(before * self._passes, run)
+        return is_stalled or effort.is_hopeless(run * before / self.best.seconds, run)
 
     def _budget(self) -> float:
         run = USUAL_SHARE * self.best.seconds * self._passes

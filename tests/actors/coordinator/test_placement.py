@@ -11,7 +11,7 @@ from sepset.planner.flat import flatten
 from sepset.planner.place import footprint
 from sepset.planner.planning import make_plan
 from sepset.planner.task import Limits, Task
-from tests.actors.models import magnet
+from tests.actors.models import check_magnet, magnet
 from tests.actors.programs import program, until
 
 
@@ -40,6 +40,28 @@ def test_clusters_too_large_for_one_machine_are_spread_over_several():
     spread, limits = plan_for(net, 3, 4, clusters=3, memory=int(0.7 * whole.peak_bytes))
     assert not spread.cutset and spread.peak_bytes <= limits.memory
     assert footprint.hosts_per_machine(spread.stages[0], limits) < 3
+
+
+def test_under_tight_memory_each_machine_has_one_team_with_all_its_cores():
+    net, memory = families.grid(rows=25, columns=25), 16 << 20
+    one, _ = plan_for(net, 1, 1, memory=memory)
+    spread, limits = plan_for(net, 4, 2, memory=memory)
+    longest = max(spread.stages, key=lambda stage: stage.seconds)
+    assert spread.peak_bytes <= memory and spread.predicted_seconds < one.predicted_seconds / 2
+    assert footprint.teams_for(longest, limits.workers) == 4
+    assert footprint.threads_for(longest, limits) == 2
+    assert footprint.hosts_per_machine(longest, limits) == 1
+
+
+@pytest.mark.parametrize("backend", ["inline", "process"])
+def test_cores_for_which_memory_has_no_team_join_another(backend, tmp_path):
+    options = {"memory": "24MiB", "backend": backend}
+    plan = sepset.Engine(magnet(28), workers=1, checkpoint=tmp_path / "run", **options).plan()
+    with sepset.Engine(magnet(28), workers=4, plan=plan, **options) as engine:
+        beliefs = engine.marginals()
+    check_magnet(beliefs, 28)
+    assert beliefs.plan.peak_bytes <= 24 << 20
+    assert max(stage.cores for stage in beliefs.plan.stages) > 1
 
 
 def test_neighbours_with_large_messages_sit_together():

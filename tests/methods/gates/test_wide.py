@@ -148,6 +148,14 @@ def test_a_wide_model_with_no_structure_is_refused_without_a_cutset():
         engine.marginals()
 
 
+def test_a_tree_of_a_day_is_given_no_cutset_if_memory_would_make_it_a_week():
+    engine = sepset.Engine(families.grid(rows=41, columns=41), workers=2, memory="1GiB")
+    plan = engine.plan()
+    assert not plan.cutset and plan.predicted_seconds > 2 * 86_400
+    with pytest.raises(sepset.Refused, match="best tree has width"):
+        engine.marginals()
+
+
 def test_too_many_positive_findings_are_refused_and_not_searched():
     net, *_ = diagnostic(causes=200, findings=90, parents=40)
     with pytest.raises(sepset.Refused, match="forecast"):

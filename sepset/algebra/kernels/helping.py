@@ -1,0 +1,92 @@
+"""Sharing steps too short to wake a thread for, with helpers that stay awake between them.
+
+A step is posted as parts, one for each thread, so that a core meets the entries that it wrote last.
+A thread that ends its own part takes pieces of the others. So the machine never waits for a helper
+to come, and the result is the same whether any does.
+"""
+
+from typing import NamedTuple
+
+from sepset.algebra.kernels.contract import contract_outer, count_repeats, count_tiles
+from sepset.algebra.kernels.records import Nest
+from sepset.native import Floats, Ints, Registers, entry, kernel, registers
+from sepset.native.primitives import atomic_add, atomic_read, atomic_write
+
+# Each thread has a seat of words on cache lines of their own.
+SEAT = 16
+_UNCLAIMED, _UNFINISHED, _PARTS = 0, 1, 2  # pieces of its part, and the parts of the step
+IS_CALLED = 8  # the helper is awake or on its way; clearing this sends it away
+
+_PIECES = 4  # in a part
+_IDLE_LOOKS = 1 << 20  # after which a helper leaves, about a third of a millisecond
+_WORTH_CALLING = 1 << 21  # products that lacked a helper
+_REST = 64  # products without helpers, for each look at one that had lost its core
+
+
+@registers
+class Want(Registers):
+    products: int  # in steps that lacked a helper, since the last call; negative during a rest
+    parts: int  # the most that those steps had
+
+
+class Board(NamedTuple):
+    threads: int
+    seats: Ints
+    want: Want
+
+
+@kernel
+def _take_pieces(
+    arena: Floats, nest: Nest, seats: Ints, part: int, digits: Ints, panel: Floats
+) -> None:
+    """The nest is read only under a claim, which keeps the machine from going on to the next."""
+    seat = part * SEAT
+    while atomic_read(seats, seat + _UNCLAIMED) > 0:
+        unclaimed = atomic_add(seats, seat + _UNCLAIMED, -1)
+        if unclaimed > 0:
+            repeats, pieces = count_repeats(nest), seats[seat + _PARTS] * _PIECES
+            entries, piece = count_tiles(nest) // repeats, (part + 1) * _PIECES - unclaimed
+            first, stop = entries * piece // pieces, entries * (piece + 1) // pieces
+            if first < stop:
+                contract_outer(arena, nest, digits, panel, first * repeats, stop * repeats)
+            atomic_add(seats, seat + _UNFINISHED, -1)
+
+
+@kernel
+def share_step(arena: Floats, nest: Nest, board: Board, parts: int) -> None:
+    """Run an arranged nest, with whichever helpers are there."""
+    seats, want, products = board.seats, board.want, nest.size.kept * nest.size.summed
+    for part in range(parts - 1, -1, -1):
+        seats[part * SEAT + _UNFINISHED], seats[part * SEAT + _PARTS] = _PIECES, parts
+        atomic_write(seats, part * SEAT + _UNCLAIMED, _PIECES)
+    for part in range(parts):
+        _take_pieces(arena, nest, seats, part, nest.digits, nest.panel)
+    looks = helpers = 0
+    for part in range(parts):
+        while atomic_read(seats, part * SEAT + _UNFINISHED):
+            looks += 1
+        helpers += atomic_read(seats, part * SEAT + IS_CALLED)
+    if looks > _IDLE_LOOKS + 4 * products:  # the machine is crowded, so helpers only hold it up
+        for part in range(parts):
+            atomic_write(seats, part * SEAT + IS_CALLED, 0)
+        want.products = -_REST * looks
+    elif helpers < parts - 1:
+        want.products, want.parts = want.products + products, max(want.parts, parts)
+
+
+@kernel
+def wants_helpers(board: Board) -> bool:
+    return board.want.products >= _WORTH_CALLING
+
+
+@entry
+def assist(arena: Floats, nest: Nest, seats: Ints, part: int, digits: Ints, panel: Floats) -> None:
+    """Work on each step that is posted, until none comes for a while."""
+    seat, looks = part * SEAT, 0
+    while looks < _IDLE_LOOKS and atomic_read(seats, seat + IS_CALLED):
+        looks += 1
+        if atomic_read(seats, seat + _UNCLAIMED) > 0:
+            parts, looks = atomic_read(seats, seat + _PARTS), 0
+            for other in range(part, part + parts):
+                _take_pieces(arena, nest, seats, other % parts, digits, panel)
+    atomic_write(seats, seat + IS_CALLED, 0)
