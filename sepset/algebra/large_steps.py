@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cache
 from itertools import chain, product
 from math import prod
@@ -13,10 +12,8 @@ import numpy as np
 
 from sepset.algebra.kernels.blocks import Block, pack, unpack
 from sepset.algebra.kernels.contract import contract_share
-from sepset.algebra.kernels.helping import IS_CALLED, SEAT, Board, Want, assist
 from sepset.algebra.kernels.records import ACCUMULATE, BREATH, MAX_AXES, PANEL, Nest
 from sepset.native import Floats, Ints, ints
-from sepset.native.library import use_compiled
 
 _SIDE = 384  # of a square block; three of them fill a core's share of the cache
 _LISTENING_SECONDS = 0.1
@@ -24,21 +21,6 @@ _MOST_THREADS = 1024  # for all machines; one starts only when no other is idle
 _blas_lock = threading.Lock()
 
 Breathe = Callable[[], None] | None  # called between pieces of a step; it may raise to stop it
-
-
-def new_board(threads: int) -> Board:
-    return Board(threads, ints(threads * SEAT), Want())
-
-
-def call_helpers(arena: Floats, nest: Nest, board: Board) -> None:
-    """Wake threads for the steps to come. Nothing waits for them, and they leave by themselves."""
-    parts, board.want.parts, board.want.products = board.want.parts, 0, 0
-    for part in range(1, parts if use_compiled() else 0):
-        if not board.seats[part * SEAT + IS_CALLED]:
-            board.seats[part * SEAT + IS_CALLED] = 1
-            room = ints(MAX_AXES), np.empty(PANEL)
-            with suppress(RuntimeError):  # no thread can be had, so the machine works alone
-                _pool().submit(assist, arena, nest, board.seats, part, *room)
 
 
 def share(arena: Floats, nest: Nest, threads: int, breathe: Breathe) -> None:
@@ -144,7 +126,7 @@ def _on_threads(work: Callable[[int], Iterator[None]], threads: int, breathe: Br
     others = []
     try:
         for part in range(1, threads):
-            others.append(_pool().submit(help_with, part))
+            others.append(pool().submit(help_with, part))
         for _ in chain(work(0), *map(_awaiting, others)):
             if breathe:
                 breathe()
@@ -165,7 +147,7 @@ def _awaiting(other: Any) -> Iterator[None]:
 
 
 @cache
-def _pool() -> Any:
+def pool() -> Any:
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="sepset")
@@ -182,7 +164,7 @@ def _forget_threads() -> None:
     """A fork inherits no threads, and so none that would release the lock."""
     global _blas_lock
     _blas_lock = threading.Lock()
-    _pool.cache_clear()
+    pool.cache_clear()
 
 
 if hasattr(os, "register_at_fork"):

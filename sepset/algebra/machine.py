@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sepset.algebra import large_steps
+from sepset.algebra.helpers import NO_HELPERS, Helpers
 from sepset.algebra.kernels import costs
 from sepset.algebra.kernels import records as op
 from sepset.algebra.kernels.barren import Pruning
@@ -61,7 +62,7 @@ class Machine:
         self._loops = Loops(*np.ones((8, tape.depth + 1), np.int64))
         self._pruning = new_pruning(self._variables, listing.child)
         self._cursor = Cursor()
-        self._board = large_steps.new_board(threads)
+        self._helpers = Helpers(threads) if tape.shareable_seconds else NO_HELPERS
         self._inputs = dict(zip(inputs, inputs))
         if listing.sources is not None:
             here = {old: new for new, old in enumerate(listing.sources.tolist())}
@@ -131,11 +132,13 @@ class Machine:
 
     def serve(self, reason: int, progress: Callable[[int], None] | None = None) -> None:
         """Do what a run has paused for, if that is no transfer."""
+        threads = self._helpers.board.threads
         if reason in _LARGE_STEPS:
             breathe = partial(progress, self._cursor.work) if progress else None
-            _LARGE_STEPS[reason](self._tables.arena, self._nest, self._board.threads, breathe)
+            _LARGE_STEPS[reason](self._tables.arena, self._nest, threads, breathe)
         elif reason == op.WANTS_HELPERS:
-            large_steps.call_helpers(self._tables.arena, self._nest, self._board)
+            self._helpers.call(self._tables.arena, self._nest)
+        self._helpers.note(self._cursor.work)
         if progress:
             progress(self._cursor.work)
 
@@ -214,7 +217,7 @@ class Machine:
             pruning=self._pruning,
             rows=self._rows,
             counts=self._counts,
-            board=self._board,
+            board=self._helpers.board,
             cursor=self._cursor,
         )
         self._run = run.bind(self._execution)

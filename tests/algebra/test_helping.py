@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import sepset
-from sepset.algebra import large_steps
+from sepset.algebra import helpers
 from sepset.algebra.kernels.helping import IS_CALLED, SEAT
+from sepset.algebra.kernels.records import BREATH
 from sepset.native import load_kernels
 from tests.actors.models import check_magnet, fields, magnet
 from tests.actors.programs import until
@@ -20,13 +21,14 @@ OPTIONS = {"memory": "16MiB", "backend": "inline"}
 def boards(monkeypatch):
     """Those for which helpers were called."""
     load_kernels()
-    called, call_helpers = [], large_steps.call_helpers
+    called, call = [], helpers.Helpers.call
 
-    def record(arena, nest, board):
-        called.append(board)
-        call_helpers(arena, nest, board)
+    def record(self, arena, nest):
+        called.append(self.board)
+        call(self, arena, nest)
 
-    monkeypatch.setattr(large_steps, "call_helpers", record)
+    monkeypatch.setattr(helpers.Helpers, "call", record)
+    monkeypatch.setattr(helpers, "_LONG_PRODUCTS", 0)  # so that short steps are always shared
     return called
 
 
@@ -42,7 +44,7 @@ def test_helpers_change_no_digit_and_leave_by_themselves(workers, boards, monkey
     assert boards
     until(lambda: not boards[0].seats[IS_CALLED::SEAT].any())
 
-    monkeypatch.setattr(large_steps, "use_compiled", lambda: False)  # so that none is woken
+    monkeypatch.setattr(helpers, "use_compiled", lambda: False)  # so that none is woken
     alone = engine.marginals()
     assert alone.log10_pe == helped.log10_pe
     assert all(np.array_equal(alone[name], helped[name]) for name in engine.net.names)
@@ -65,3 +67,17 @@ def test_engines_that_crowd_the_cores_stay_right(boards):
         for beliefs in threads.map(ask, range(8)):
             check_magnet(beliefs, SIZE)
     assert len({id(board) for board in boards}) == 8
+
+
+def test_short_steps_are_shared_only_while_that_is_quicker(monkeypatch):
+    now, work, choice = 0.0, 0, helpers.Helpers(2)
+    monkeypatch.setattr(helpers, "perf_counter", lambda: now)
+    rng = np.random.default_rng(0)
+    for shared_seconds in (0.6, 1.4, 0.6):
+        shared = []
+        for _ in range(1000):
+            shared.append(choice.board.sharing.least_products == 0)
+            now += (shared_seconds if shared[-1] else 1.0) * rng.uniform(0.8, 1.2)
+            work += BREATH
+            choice.note(work)
+        assert np.mean(shared) == pytest.approx(float(shared_seconds < 1), abs=0.15)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from sepset.algebra.kernels.contract import contract_outer, count_repeats, count_tiles
 from sepset.algebra.kernels.records import Nest
-from sepset.native import Floats, Ints, Registers, entry, kernel, registers
-from sepset.native.primitives import atomic_add, atomic_read, atomic_write
+from sepset.native import Bound, Floats, Ints, Registers, entry, kernel, registers
+from sepset.native.primitives import atomic_add, atomic_read, atomic_write, invoke
 
 # Each thread has a seat of words on cache lines of their own.
 SEAT = 16
@@ -18,21 +18,23 @@ _UNCLAIMED, _UNFINISHED, _PARTS = 0, 1, 2  # pieces of its part, and the parts o
 IS_CALLED = 8  # the helper is awake or on its way; clearing this sends it away
 
 _PIECES = 4  # in a part
-_IDLE_LOOKS = 1 << 20  # after which a helper leaves, about a third of a millisecond
+_LOOKS = 1 << 11  # after which a waiting thread offers its core to any other; about a microsecond
+_IDLE_LOOKS = 256 * _LOOKS  # after which a helper leaves
 _WORTH_CALLING = 1 << 21  # products that lacked a helper
-_REST = 64  # products without helpers, for each look at one that had lost its core
 
 
 @registers
-class Want(Registers):
-    products: int  # in steps that lacked a helper, since the last call; negative during a rest
+class Sharing(Registers):
+    least_products: int  # of a step that is posted
+    unaided: int  # products in steps that lacked a helper, since the last call
     parts: int  # the most that those steps had
 
 
 class Board(NamedTuple):
     threads: int
     seats: Ints
-    want: Want
+    sharing: Sharing
+    give_way: Bound
 
 
 @kernel
@@ -53,9 +55,16 @@ def _take_pieces(
 
 
 @kernel
+def _look_again(board: Board, looks: int) -> int:
+    if (looks + 1) % _LOOKS == 0:
+        invoke(board.give_way)
+    return looks + 1
+
+
+@kernel
 def share_step(arena: Floats, nest: Nest, board: Board, parts: int) -> None:
     """Run an arranged nest, with whichever helpers are there."""
-    seats, want, products = board.seats, board.want, nest.size.kept * nest.size.summed
+    seats, sharing, products = board.seats, board.sharing, nest.size.kept * nest.size.summed
     for part in range(parts - 1, -1, -1):
         seats[part * SEAT + _UNFINISHED], seats[part * SEAT + _PARTS] = _PIECES, parts
         atomic_write(seats, part * SEAT + _UNCLAIMED, _PIECES)
@@ -64,27 +73,29 @@ def share_step(arena: Floats, nest: Nest, board: Board, parts: int) -> None:
     looks = helpers = 0
     for part in range(parts):
         while atomic_read(seats, part * SEAT + _UNFINISHED):
-            looks += 1
+            looks = _look_again(board, looks)
         helpers += atomic_read(seats, part * SEAT + IS_CALLED)
-    if looks > _IDLE_LOOKS + 4 * products:  # the machine is crowded, so helpers only hold it up
-        for part in range(parts):
-            atomic_write(seats, part * SEAT + IS_CALLED, 0)
-        want.products = -_REST * looks
-    elif helpers < parts - 1:
-        want.products, want.parts = want.products + products, max(want.parts, parts)
+    if helpers < parts - 1:
+        sharing.unaided, sharing.parts = sharing.unaided + products, max(sharing.parts, parts)
 
 
 @kernel
 def wants_helpers(board: Board) -> bool:
-    return board.want.products >= _WORTH_CALLING
+    return board.sharing.unaided >= _WORTH_CALLING
+
+
+@kernel
+def dismiss_helpers(board: Board) -> None:
+    for part in range(1, board.threads):
+        atomic_write(board.seats, part * SEAT + IS_CALLED, 0)
 
 
 @entry
-def assist(arena: Floats, nest: Nest, seats: Ints, part: int, digits: Ints, panel: Floats) -> None:
+def assist(arena: Floats, nest: Nest, board: Board, part: int, digits: Ints, panel: Floats) -> None:
     """Work on each step that is posted, until none comes for a while."""
-    seat, looks = part * SEAT, 0
+    seats, seat, looks = board.seats, part * SEAT, 0
     while looks < _IDLE_LOOKS and atomic_read(seats, seat + IS_CALLED):
-        looks += 1
+        looks = _look_again(board, looks)
         if atomic_read(seats, seat + _UNCLAIMED) > 0:
             parts, looks = atomic_read(seats, seat + _PARTS), 0
             for other in range(part, part + parts):

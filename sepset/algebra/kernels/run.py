@@ -8,7 +8,7 @@ from sepset.algebra.kernels import records as op
 from sepset.algebra.kernels.barren import Pruning, drop_barren
 from sepset.algebra.kernels.choose import choose, locate_turn, record_turn, select
 from sepset.algebra.kernels.counts import Counts, add_posterior
-from sepset.algebra.kernels.helping import Board
+from sepset.algebra.kernels.helping import Board, dismiss_helpers
 from sepset.algebra.kernels.records import WORDS, Draws, Nest, Tables
 from sepset.algebra.kernels.reweigh import is_within, power, ratio_of, update
 from sepset.algebra.kernels.scaling import is_zero, log_at, relative_weights, settle_logs, size_of
@@ -303,4 +303,5 @@ def run(execution: Execution) -> int:
         if reason != op.DONE:
             return reason
         cursor.row, cursor.at = cursor.row + 1, -1
+    dismiss_helpers(execution.board)
     return op.DONE

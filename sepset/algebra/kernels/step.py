@@ -101,7 +101,8 @@ def step(tables: Tables, nest: Nest, operands: Operands, flags: int, board: Boar
     if products > op.BREATH:
         size.resume = 1 if must_settle else 0
         return op.SHARED_STEP
-    if parts > 1 and size.outer > size.outer_summed:
+    is_shared = parts > 1 and products >= board.sharing.least_products
+    if is_shared and size.outer > size.outer_summed:
         share_step(tables.arena, nest, board, parts)
     elif size.outer:
         contract_outer(tables.arena, nest, nest.digits, nest.panel, 0, count_tiles(nest))
@@ -110,4 +111,4 @@ def step(tables: Tables, nest: Nest, operands: Operands, flags: int, board: Boar
         contract_tile(tables.arena, nest, (size.out, size.a, size.b), adds, nest.panel)
     if must_settle:
         settle_logs(tables, out)
-    return op.WANTS_HELPERS if parts > 1 and wants_helpers(board) else op.DONE
+    return op.WANTS_HELPERS if is_shared and wants_helpers(board) else op.DONE
