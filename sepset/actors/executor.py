@@ -17,6 +17,7 @@ from sepset.actors.progress import SHOWN_FROM, Status, progress_bar, status_line
 from sepset.actors.transports import open_transport
 from sepset.actors.transports.ray.session import has_cluster
 from sepset.actors.turns import turn_on
+from sepset.actors.warm_machines import WarmMachines
 from sepset.algebra.kernels import costs
 from sepset.algebra.machine import Machine
 from sepset.algebra.values import Answer, Request, Table
@@ -48,7 +49,6 @@ _PRODUCT_SECONDS = costs.STEP_SECONDS / costs.STEP_OVERHEAD
 _WORTH_THREADS = 2e-3  # seconds of work
 _TRIAL_SECONDS = 0.02  # for which subproblems run in the caller's thread, in case they are few
 _WORTH_STARTING = 1.0  # seconds of planning, for which remote workers are started
-_MACHINE_BYTES = 1 << 16  # that one takes beside its arena
 Counts = dict[str, int]  # of actors, messages, message_bytes, retries and resumed_subproblems
 Progress = Callable[[float], None] | None
 
@@ -95,15 +95,13 @@ class Executor:
             remote=not self._is_direct,
             resumable=is_resumable,
             clock=self.clock,
-            share_out=partial(
-                _make_attempts, weakref.ref(self)
-            ),  # a cycle would keep workers alive
+            share_out=partial(_make_attempts, weakref.ref(self)),  # a cycle would keep workers up
         )
         self._check_time = self.clock.check
         self.checkpoint: Checkpoint | None = None
         if resources.checkpoint:
             self.checkpoint = _open_checkpoint(resources.checkpoint, limits.budget)
-        self._machines: dict[int, Machine] = {}  # by the id of `Tape.start`, which numbers keep
+        self._machines = WarmMachines()
         self._driver: Driver | None = None
         self._seconds = 0.0
         self._counts: Counts | None = None
@@ -131,6 +129,8 @@ class Executor:
     def run(self, plan: TapePlan, request: Request) -> Answer:
         """The answer may point into working memory, and is good until the next run."""
         if plan.predicted_seconds < SHOWN_FROM:
+            if self._is_direct and plan.is_one_run and len(request.findings) == 1:
+                return self.run_here(plan, request)
             return self._run(plan, request, None)
         with self.progress(plan.predicted_seconds) as show:
             return self._run(plan, request, show)
@@ -148,7 +148,7 @@ class Executor:
             while transfer := machine.advance(report):
                 tables[transfer.port.key] = copied(machine.take())
         except BaseException:  # Ctrl-C may have stopped it in the middle of a step
-            del self._machines[id(tape.start)]
+            self._machines.drop(id(tape.start))
             raise
         self._seconds += machine.work * _PRODUCT_SECONDS
         return machine.answer(tables)
@@ -177,7 +177,9 @@ class Executor:
         if solved < count:
             from sepset.actors.coordinator import subproblem_workload as general
 
-            self._make_room(self._limits.workers * max(share.working_bytes for share in shares))
+            self._machines.make_room(
+                self._limits.workers * max(share.working_bytes for share in shares)
+            )
             is_remote = self.resources.backend != "inline"
             make = partial(general.SubproblemSchedule, shares, self.limits(), is_remote)
             schedule = self._usable_driver().schedule(shares, make)
@@ -224,25 +226,25 @@ class Executor:
         return usage
 
     def close(self) -> None:
-        self._machines.clear()
+        self._machines = WarmMachines()
         if self._driver is not None:
             driver, self._driver = self._driver, None
             driver.close()
 
     def take_machines(self, idle: "Executor") -> None:
         """Take over its warm machines, which then refill only the tables that differ."""
-        self._machines, idle._machines = idle._machines, {}
+        self._machines, idle._machines = idle._machines, WarmMachines()
 
     def retire(self) -> None:
         """Drop the actors, as collecting this would, and all but small machines."""
         self._driver = None
-        self._make_room(0)
+        self._machines.make_room(0)
 
     def disown(self) -> None:
         """In a forked child: leave the parent's actors and working memory to the parent."""
         if self._driver is not None:
             forks.leave_alone(self._driver)
-        self._machines, self._driver = {}, None
+        self._machines, self._driver = WarmMachines(), None
 
     def _report(self, show: Callable[[float], None], machine: Machine, work: int) -> None:
         self.clock.check()
@@ -251,7 +253,7 @@ class Executor:
     def _run(self, plan: TapePlan, request: Request, show: Progress) -> Answer:
         stages, rows = plan.stages, len(request.findings)
         is_one_tape = len(stages) == len(stages[0].tapes) == 1
-        is_local = self._is_direct and is_one_tape and not stages[0].digits
+        is_local = self._is_direct and plan.is_one_run
         if is_local and (rows == 1 or rows * plan.predicted_seconds < _WORTH_THREADS):
             return self.run_here(plan, request, show)
         if rows > 1 and not is_one_tape:
@@ -260,13 +262,14 @@ class Executor:
         from sepset.actors.coordinator.tape_workload import RowsWorkload, TapeWorkload
         from sepset.actors.pace import Pace
 
-        self._make_room(max(ALWAYS_AVAILABLE, plan.peak_bytes) if is_local else plan.peak_bytes)
+        self._machines.make_room(
+            max(ALWAYS_AVAILABLE, plan.peak_bytes) if is_local else plan.peak_bytes
+        )
         schedule = self._usable_driver().schedule(plan, lambda: TapeSchedule(plan, self.limits()))
         workload = (TapeWorkload if rows == 1 else RowsWorkload)(schedule, request)
         seconds = schedule.seconds * (rows + request.draws)
-        expect_interpreted_seconds(
-            seconds * costs.INTERPRETED_TAPE_SLOWDOWN
-        )  # so that hosts find it cached
+        # Compile now if at all, so that the hosts find the kernels cached.
+        expect_interpreted_seconds(seconds * costs.INTERPRETED_TAPE_SLOWDOWN)
         # With a checkpoint no work is wasted, so a run then takes all the time that it has.
         has_ranges = rows == 1 and any(stage.digits for stage in stages)
         pace = Pace(self.clock, plan if has_ranges and not self.checkpoint else None)
@@ -294,10 +297,8 @@ class Executor:
         self, shares: Sequence[Subproblems[Any, Arguments, Result]], arguments: Arguments
     ) -> tuple[int, Result | None]:
         """How many subproblems the caller's thread solves in a moment, and their result."""
-        monitor, result = (
-            Monitor(deadline=min(self.deadline, perf_counter() + _TRIAL_SECONDS)),
-            None,
-        )
+        monitor = Monitor(deadline=min(self.deadline, perf_counter() + _TRIAL_SECONDS))
+        result = None
         with suppress(Cancelled):
             for share in shares:
                 if share.working_bytes > ALWAYS_AVAILABLE:  # the caller's object would keep them
@@ -345,19 +346,12 @@ class Executor:
         return self._driver
 
     def _new_machine(self, plan: TapePlan) -> Machine:
-        self._make_room(plan.peak_bytes)
+        self._machines.make_room(plan.peak_bytes)
         if self._driver is not None:
             self._driver.release()
         machine = Machine(plan.stages[0].tapes[0], self._limits.machine_workers, plan.inputs)
-        self._machines[id(machine.tape.start)] = machine
+        self._machines.add(machine)
         return machine
-
-    def _make_room(self, needed: int) -> None:
-        """Idle machines are kept only while they are too small to matter."""
-        held = needed + sum(map(_machine_bytes, self._machines.values()))
-        for key in list(self._machines):
-            if held > 2 * ALWAYS_AVAILABLE:
-                held -= _machine_bytes(self._machines.pop(key))
 
 
 def _outcome(done: ranges.Ranges, result: Result | None, count: int) -> Outcome[Result]:
@@ -367,10 +361,6 @@ def _outcome(done: ranges.Ranges, result: Result | None, count: int) -> Outcome[
 def _make_attempts(owner: "weakref.ref[Executor]", round_: "Round") -> "tuple[Candidate, ...]":
     executor = owner()
     return executor.make_attempts(round_) if executor else round_.run_here(lambda: None)
-
-
-def _machine_bytes(machine: Machine) -> int:
-    return 8 * machine.tape.entries + _MACHINE_BYTES
 
 
 def _note(pace: "Pace", show: Progress, fraction: float) -> None:

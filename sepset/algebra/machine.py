@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -155,10 +156,10 @@ class Machine:
             return Table(self._global(axes), states.shape, states.ravel().astype(np.float64))
         live = int(tables.live[table])
         axes = [v for bit, v in enumerate(axes, 1 - len(axes)) if live >> -bit & 1]
-        shape = tables.cards[axes]
-        values = tables.arena[tables.start[table] :][: shape.prod()]
+        shape = tuple(tables.cards[axes].tolist())
+        values = tables.arena[tables.start[table] :][: prod(shape)]
         exponent, in_logs = float(tables.exponent[table]), bool(tables.form[table] == op.LOGS)
-        return Table(self._global(axes), tuple(shape.tolist()), values, exponent, in_logs)
+        return Table(self._global(axes), shape, values, exponent, in_logs)
 
     def give(self, given: Table) -> None:
         """Fill the table that the machine has paused to receive."""

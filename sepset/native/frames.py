@@ -9,7 +9,9 @@ import numpy as np
 
 from sepset.native.datatypes import Bound, Floats, Ints, is_record, is_registers
 
-_first_byte = (ctypes.c_char * 0).from_buffer
+# NumPy's binary interface keeps an array's address just after the head of its object. To read it
+# there is several times quicker than `.ctypes`, or a buffer.
+_DATA_OFFSET, _word_at = object.__basicsize__, ctypes.c_int64.from_address
 _DTYPES = {Ints: "INTS", Floats: "FLOATS"}
 _NAMES = {"INTS": np.dtype(np.int64), "FLOATS": np.dtype(np.float64)}
 
@@ -23,7 +25,7 @@ def frame_packer(parameters: dict[str, Any]) -> Callable[..., bytes]:
     slots = list(_slots("args", parameters))
     pack = struct.Struct("".join("d" if kind is float else "q" for _, kind in slots)).pack
     quick = ", ".join(_quick_slot(path, kind) for path, kind in slots)
-    names = {**_NAMES, "pack": pack, "address": ctypes.addressof, "first": _first_byte}
+    names = {**_NAMES, "pack": pack, "address": ctypes.addressof, "word": _word_at}
     return eval(f"lambda args: pack({quick})", {**names, "checked": _checked_address})
 
 
@@ -40,9 +42,9 @@ def _quick_slot(path: str, kind: Any) -> str:
         return f"{path}.address()"
     if kind not in _DTYPES:
         return f"address({path})" if is_registers(kind) else path
-    # A buffer gives its address five times quicker than `.ctypes`, but must be writable.
-    usual = f"(array := {path}).dtype is {_DTYPES[kind]} and array.flags.carray"
-    return f"address(first(array)) if {usual} else checked(array, {_DTYPES[kind]})"
+    usual = f"(array := {path}).dtype is {_DTYPES[kind]} and array.flags.c_contiguous"
+    quick = f"word(id(array) + {_DATA_OFFSET}).value"
+    return f"{quick} if {usual} else checked(array, {_DTYPES[kind]})"
 
 
 def _checked_address(array: np.ndarray, dtype: np.dtype) -> int:

@@ -27,7 +27,7 @@ _NARROW = 0.02  # seconds a pass; a general plan that takes longer is not made u
 
 _FIRST_RUN = 2  # what it costs, in warm runs
 
-_MOST_KINDS = 256
+_MOST_KINDS, _PLANS_OF_A_KIND = 256, 3
 _IDLE_SHARE = 0.05  # of the memory budget, for the plans of kinds other than the one at hand
 _PLAN_FACTOR_BYTES = 800  # that a plan's tree and tapes take for each factor
 _PLAN_ENTRY_BYTES = 16  # that it takes for each entry, unless it shares the model's values
@@ -110,13 +110,15 @@ class PlanCache(Generic[P]):
         """`prepare` is also given the soft findings of the query at hand. The first `named`
         variables are those that can have findings."""
         self.named, self.prepare, self.limits, self.reuse = named, prepare, limits, reuse
-        self._factors, self._entries = model.factors, len(model.values)
+        factors, entries = model.factors, len(model.values)
+        self._factor_bytes = _PLAN_FACTOR_BYTES * factors
+        self._entry_bytes = _PLAN_ENTRY_BYTES * entries
         self.planning_seconds = (
             costs.PLANNING_SECONDS
-            + costs.PLANNING_FACTOR_SECONDS * self._factors
-            + costs.PLANNING_ENTRY_SECONDS * self._entries
+            + costs.PLANNING_FACTOR_SECONDS * factors
+            + costs.PLANNING_ENTRY_SECONDS * entries
         )
-        self.is_small = self._entries < _SMALL_MODEL
+        self.is_small = entries < _SMALL_MODEL
         self._kinds: dict[tuple[QueryKind, bool], KindPlans[P]] = {}
 
     def plans(self, kind: QueryKind, has_soft_findings: bool) -> "KindPlans[P]":
@@ -145,6 +147,9 @@ class PlanCache(Generic[P]):
 
     def _make_room(self) -> None:
         """Drop the oldest kinds, until the rest are within their share of the memory."""
+        count, largest = len(self._kinds), self._factor_bytes + self._entry_bytes
+        if count <= _MOST_KINDS and count * _PLANS_OF_A_KIND * largest <= ALWAYS_AVAILABLE:
+            return
         sizes = [sum(map(self._bytes, plans.kept())) for plans in self._kinds.values()]
         held = sum(sizes)
         room = ALWAYS_AVAILABLE
@@ -157,8 +162,7 @@ class PlanCache(Generic[P]):
             held -= size
 
     def _bytes(self, prepared: P) -> int:
-        copied = 0 if prepared.shares_values else _PLAN_ENTRY_BYTES * self._entries
-        return _PLAN_FACTOR_BYTES * self._factors + copied
+        return self._factor_bytes + (0 if prepared.shares_values else self._entry_bytes)
 
 
 class KindPlans(Generic[P]):

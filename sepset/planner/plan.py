@@ -181,6 +181,12 @@ class TapePlan(Plan):
     def model(self) -> Factors:
         return self.simplified.model
 
+    @cached_property
+    def is_one_run(self) -> bool:
+        """Whether it is a single tape, with no ranges to hand out."""
+        stages = self.stages
+        return len(stages) == len(stages[0].tapes) == 1 and not stages[0].digits
+
     @property
     def conditioned(self) -> Sequence[int]:
         """The cutset, by the numbers of the simplified model."""

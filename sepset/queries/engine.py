@@ -155,8 +155,12 @@ class Engine(TemporalQueries):
     def mpe(self, evidence: Evidence | None = None) -> Explanation:
         """The most probable assignment of all the variables."""
         findings = self._findings("mpe", evidence)
-        with self._lock, self._blame(evidence):
-            return self._explainer.best(findings)
+        try:
+            with self._lock:
+                return self._explainer.best(findings)
+        except ImpossibleEvidence:
+            with self._blame(evidence):
+                raise
 
     def map(self, variables: Iterable[str], evidence: Evidence | None = None) -> Explanation:
         """The most probable assignment of `variables`, with the others summed out."""

@@ -16,6 +16,8 @@ from sepset.queries.options import Options
 from sepset.queries.results import Run
 from sepset.queries.seeds import Seeds
 
+_NO_COUNTS = Run("", 0.0, 0.0)[3:-1]
+
 
 class Context(NamedTuple):
     """What all the solvers of one engine share."""
@@ -124,8 +126,9 @@ class Solver:
         finally:
             seconds, counts = executor.take_usage()
         plans.record(program, seconds)
-        ran, techniques = perf_counter() - planned, solution.plan.techniques
-        run = Run(self.options.backend, planned - started, ran, techniques=techniques)
+        times = self.options.backend, planned - started, perf_counter() - planned
+        # As `Run(...)` would, which takes a tenth of a small query.
+        run = tuple.__new__(Run, (*times, *_NO_COUNTS, solution.plan.techniques))
         if counts or query.seed is not None:
             run = run._replace(**counts or {}, seed=query.seed)  # type: ignore[arg-type]
         return solution, run

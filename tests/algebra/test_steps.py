@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from sepset.algebra import helpers
 from sepset.algebra.builder import Sources, TapeBuilder
 from sepset.algebra.kernels import records as op
 from sepset.algebra.machine import Machine
@@ -52,6 +53,19 @@ def test_random_steps(products, count):
             expected += np.log2(np.exp2(terms - expected[..., None]).sum(-1) * (1 + flags // 2))
         found = contract(cards, (a, b, out), list(map(np.exp2, logs)), flags, 1 + seed % 3)
         np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+def test_sharing_a_step_changes_no_digit(monkeypatch):
+    monkeypatch.setattr(helpers, "_LONG_PRODUCTS", 0)
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        cards, scopes = random_step(rng, (2e4, 2e5)[seed % 2])
+        if np.prod(cards) < 4e6:
+            spread = 1000 if seed % 3 == 0 else 3
+            shapes = [[cards[v] for v in scope] for scope in scopes[:2]]
+            tables = [np.array(np.exp2(rng.uniform(-spread, spread, shape))) for shape in shapes]
+            alone, *shared = (contract(cards, scopes, tables, seed // 2 % 4, n) for n in (1, 2, 5))
+            assert all(np.array_equal(alone, each) for each in shared), seed
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -95,14 +95,15 @@ def step(tables: Tables, nest: Nest, operands: Operands, flags: int, board: Boar
         rows, columns = tiling.rows_and_columns(nest)
         if not flags & MAXIMISE and not size.logs and suits_blas(rows, columns, size.summed):
             return op.MATRIX_STEP
-    run, parts = tiling.choose_run(nest), max(min(board.threads, products // PART_PRODUCTS), 1)
+    run, parts = tiling.choose_run(nest), 1
+    if products >= board.sharing.least_products:
+        parts = max(min(board.threads, products // PART_PRODUCTS), 1)
     tiling.arrange(nest, run, columns > 1 and tiling.packing_pays(nest, rows, columns), parts)
     must_settle = size.logs > 0 and not flags & ACCUMULATE
     if products > op.BREATH:
         size.resume = 1 if must_settle else 0
         return op.SHARED_STEP
-    is_shared = parts > 1 and products >= board.sharing.least_products
-    if is_shared and size.outer > size.outer_summed:
+    if parts > 1 and size.outer > size.outer_summed:
         share_step(tables.arena, nest, board, parts)
     elif size.outer:
         contract_outer(tables.arena, nest, nest.digits, nest.panel, 0, count_tiles(nest))
@@ -111,4 +112,4 @@ def step(tables: Tables, nest: Nest, operands: Operands, flags: int, board: Boar
         contract_tile(tables.arena, nest, (size.out, size.a, size.b), adds, nest.panel)
     if must_settle:
         settle_logs(tables, out)
-    return op.WANTS_HELPERS if is_shared and wants_helpers(board) else op.DONE
+    return op.WANTS_HELPERS if parts > 1 and wants_helpers(board) else op.DONE

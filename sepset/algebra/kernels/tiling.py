@@ -121,18 +121,27 @@ def _rank_by_locality(nest: Nest) -> None:
 
 
 @kernel
-def _part_that_fits(nest: Nest, axis: int, role: int, shareable: int, parts: int) -> int:
-    """The largest divisor of an axis's extent that the tile has room for."""
+def _part_that_fits(nest: Nest, axis: int, role: int, kept: int) -> int:
+    """The largest divisor of an axis's extent that fits in a tile of so many `kept` entries."""
     size, extent = nest.size, nest.extent[axis]
-    room = TILE // _listed(nest, role) if role != _BATCH else 1
+    room = TILE // (kept if role == _KEPT else _listed(nest, role)) if role != _BATCH else 1
     if not size.tile_columns:
-        room = min(room, 4 * _CACHED_PRODUCTS // (size.tile_kept * size.tile_summed * size.run))
+        room = min(room, 4 * _CACHED_PRODUCTS // (kept * size.tile_summed * size.run))
     elif role == _KEPT:
-        room = min(room, 2 * PANEL_ROWS // size.tile_kept)
+        room = min(room, 2 * PANEL_ROWS // kept)
     for part in range(min(room, extent), 1, -1):
         if extent % part == 0:
+            return part
+    return 1
+
+
+@kernel
+def _part_that_leaves_enough(whole: int, shareable: int, parts: int) -> int:
+    """The largest divisor of `whole` after which the tiles can still be shared evenly."""
+    for part in range(whole, 1, -1):
+        if whole % part == 0:
             left = shareable // part
-            if role == _SUMMED or left % parts == 0 or left >= 4 * parts:
+            if left % parts == 0 or left >= 4 * parts:
                 return part
     return 1
 
@@ -161,8 +170,11 @@ def _add_outer(nest: Nest, axis: int, is_summed: bool) -> None:
 
 @kernel
 def _split_large(nest: Nest, run: int, parts: int) -> None:
-    """Fill the tile with the most local axes, leaving outer ones to share among `parts`."""
-    size = nest.size
+    """Fill the tile with the most local axes, leaving outer ones to share among `parts`.
+
+    The summed axes are split as they would be for one part, so that sharing changes no rounding.
+    """
+    size, kept_unshared = nest.size, 1
     _rank_by_locality(nest)
     shareable = size.kept // (size.run if run >= 0 and size.run_out else 1)
     for _ in range(size.axes):
@@ -170,7 +182,10 @@ def _split_large(nest: Nest, run: int, parts: int) -> None:
         if axis == run:
             continue
         role = _role(nest, axis, size.tile_columns > 0)
-        part = _part_that_fits(nest, axis, role, shareable, parts)
+        part = _part_that_fits(nest, axis, role, kept_unshared)
+        kept_unshared *= part if role == _KEPT else 1
+        if parts > 1 and role != _SUMMED:
+            part = _part_that_leaves_enough(part, shareable, parts)
         if part > 1:
             _add_to_tile(nest, axis, role, part)
             shareable //= 1 if role == _SUMMED else part

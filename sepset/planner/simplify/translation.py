@@ -1,6 +1,6 @@
 """Between a model's own variables and states and those of a plan's simplified model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import NamedTuple
@@ -46,7 +46,11 @@ class Translation:
 
     def _make_room(self, plan: TapePlan) -> None:
         self._findings = np.empty(plan.original.variables, np.int64)
-        self._cells = self._findings.data
+        self._cells, self._is_possible = self._findings.data, plan.reduction.possible
+        self._encode: Callable[[], int] | None = None
+        if plan.reduction.unchanged:
+            self.states = self._findings[None]
+            return
         self.states = np.empty((1, plan.model.variables), np.int64)
         findings = StateRows(len(self._findings), self._findings)
         simpler = StateRows(plan.model.variables, self.states)
@@ -58,7 +62,7 @@ class Translation:
         cells = self._cells
         for variable, state in hard.items():
             cells[variable] = state
-        return not self._encode() and self.plan.reduction.possible
+        return self._is_possible and not (self._encode and self._encode())
 
     def enter_cases(self, cases: Ints) -> tuple[Ints, Ints]:
         """Rows of findings as rows of states, and for each, 1 if it is already ruled out."""
@@ -112,14 +116,14 @@ class Translation:
         home, first_state, recode = self._coding
         scope = [variable for variable in scope if self._cards[variable] > 1]
         homes = [int(home[v]) if home[v] >= 0 else -1 - v for v in scope]
+        aligned, shape = table.aligned(values, tuple(homes)), self._cards[scope].tolist()
+        if list(aligned.shape) == shape:
+            return aligned.ravel()
         places = []
         for variable, at in zip(scope, homes):
             codes = recode[first_state[variable] : first_state[variable + 1]]
             fixed = self.states[0, at] if at >= 0 else -1
             places.append(np.flatnonzero(codes == fixed if fixed >= 0 else codes >= 0))
-        aligned, shape = table.aligned(values, tuple(homes)), self._cards[scope].tolist()
-        if list(aligned.shape) == shape:
-            return aligned.ravel()
         expanded = np.full(shape, fill)
         expanded[np.ix_(*places)] = aligned
         return expanded.ravel()
