@@ -37,7 +37,7 @@ def share(arena: Floats, nest: Nest, threads: int, breathe: Breathe) -> None:
             contract_share(arena, nest, digits, panel, first, min(first + at_once, stop))
             yield
 
-    _on_threads(work, threads, breathe)
+    on_threads(work, threads, breathe)
 
 
 class _Offsets(NamedTuple):
@@ -81,7 +81,7 @@ def multiply(arena: Floats, nest: Nest, threads: int, breathe: Breathe) -> None:
 
     # Our threads already fill the cores, so BLAS must start none of its own.
     with _blas_lock, _blas().limit(limits=1, user_api="blas"):
-        _on_threads(work, threads, breathe)
+        on_threads(work, threads, breathe)
 
 
 def _matrix_axes(nest: Nest) -> list[_Offsets]:
@@ -114,7 +114,7 @@ def _packed(arena: Floats, base: int, rows: Ints, columns: Ints, room: Floats) -
     return room[: len(rows) * len(columns)].reshape(len(rows), -1)
 
 
-def _on_threads(work: Callable[[int], Iterator[None]], threads: int, breathe: Breathe) -> None:
+def on_threads(work: Callable[[int], Iterator[None]], threads: int, breathe: Breathe) -> None:
     """Each thread's `work` yields between short pieces, so that all can be stopped soon."""
     is_over = False
 

@@ -25,7 +25,8 @@ from sepset.planner.planning import Draft
 from sepset.units import seconds_text
 
 _SHARE = 0.01  # of the time of elimination
-_CLOSE_BITS, _CLOSE_SHARE = 40, 0.1  # for a search whose bounds are by then so close
+_CLOSE_BITS, _CLOSING = 40, 0.6  # a search gets twice as long while its gap is so small and shrinks
+_MOST_SHARE = 0.1
 _LONG_SECONDS, _LONG_SHARE = 30.0, 0.1  # of a longer elimination, on all the workers
 _MOST_GAIN, _MOST_DENSE_GAIN = 1e6, 10.0  # of a planned tree over the first
 _PLANNING_SHARE = 0.2  # of the time limit, so that the search has most of it if planning fails
@@ -46,6 +47,9 @@ def prepare(problem: Problem, draft: Draft) -> Program:
     limits = problem.limits
     if is_brief and not limits.memory and least_bytes(draft.simplified) <= ALWAYS_AVAILABLE:
         limits = limits._replace(memory=ALWAYS_AVAILABLE)  # asking the machine takes longer
+    else:
+        limits = limits._replace(memory=limits.budget)
+        problem = problem._replace(limits=limits)
     limits = limits._replace(most_effort=min(1.0, _SHARE * draft.seconds))
     search = searching(problem._replace(limits=limits), draft.simplified)
     if not search.plan.reduction.possible:
@@ -96,10 +100,7 @@ class _SearchFirst(Program):
             if seconds > _LONG_SECONDS and not contest.executor.checkpoint:
                 contest.run_on_workers(perf_counter() + _LONG_SHARE * seconds)
             else:
-                contest.run(max(_SHARE * seconds, self._opening_seconds()))
-                lower, upper = contest.bounds()
-                if upper - lower < _CLOSE_BITS:
-                    contest.run(_CLOSE_SHARE * seconds)
+                _run_while_closing(contest, max(_SHARE * seconds, self._opening_seconds()), seconds)
 
     def _opening_seconds(self) -> float:
         """In less time than this, the search could show nothing."""
@@ -128,6 +129,18 @@ class _SearchFirst(Program):
             "time_limit, use more workers or give more evidence. The method branch-and-bound "
             "gives the best assignment so far."
         )
+
+
+def _run_while_closing(contest: Contest, share: float, elimination_seconds: float) -> None:
+    def gap_after(seconds: float) -> float:
+        contest.run(seconds)
+        lower, upper = contest.bounds()
+        return upper - lower
+
+    before, gap = gap_after(share / 2), gap_after(share)
+    while gap < min(_CLOSE_BITS, _CLOSING * before) and share < _MOST_SHARE * elimination_seconds:
+        share *= 2
+        before, gap = gap, gap_after(share)
 
 
 def _bounded_elimination(

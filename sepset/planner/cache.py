@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from enum import Enum, auto
+from functools import cached_property
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from sepset.algebra.kernels import costs
@@ -152,14 +153,17 @@ class PlanCache(Generic[P]):
             return
         sizes = [sum(map(self._bytes, plans.kept())) for plans in self._kinds.values()]
         held = sum(sizes)
-        room = ALWAYS_AVAILABLE
-        if held > room:
-            room = max(room, int(_IDLE_SHARE * self.limits().budget))
+        room = self._idle_room if held > ALWAYS_AVAILABLE else ALWAYS_AVAILABLE
         for key, size in zip(list(self._kinds), sizes):
             if held <= room and len(self._kinds) <= _MOST_KINDS:
                 break
             del self._kinds[key]
             held -= size
+
+    @cached_property
+    def _idle_room(self) -> int:
+        """To ask the machine for its memory takes longer than many a query."""
+        return max(ALWAYS_AVAILABLE, int(_IDLE_SHARE * self.limits().budget))
 
     def _bytes(self, prepared: P) -> int:
         return self._factor_bytes + (0 if prepared.shares_values else self._entry_bytes)

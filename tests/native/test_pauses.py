@@ -86,7 +86,7 @@ def test_an_interrupt_stops_every_thread_of_a_step():
 
     begun = threading.Event()
     with pytest.raises(KeyboardInterrupt):
-        large_steps._on_threads(work, 2, interrupt)
+        large_steps.on_threads(work, 2, interrupt)
     assert 1 in ended
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from sepset.actors.executor import Executor
 from sepset.algebra.kernels import costs
 from sepset.algebra.values import Answer
+from sepset.hardware import usable_cores
 from sepset.methods.joingraph.plan import JoinGraphPlan
 from sepset.methods.kernels.descend import AT_LEAF, STATES_PER_READ, Frontier, Progress, descend
 from sepset.methods.kernels.records import Guide
@@ -98,7 +99,8 @@ class Search:
         return self.upper <= self.floor
 
     def bounds_by(self, buckets: MiniBuckets, answer: Answer) -> Bounds:
-        guide = bucket_guide(self._model, buckets, answer.tables, set(self._cutset))
+        threads = min(self._executor.limits().machine_workers, usable_cores())
+        guide = bucket_guide(self._model, buckets, answer.tables, set(self._cutset), threads)
         # A leaf's bound is its weight, unless a bucket below the cutset is split.
         is_loose = not set(buckets.variable[buckets.is_split].tolist()) <= set(self._cutset)
         leaf_seconds = costs.LEAF_SECONDS + self._remainder.stages[0].seconds
