@@ -4,12 +4,16 @@ It runs in a process of its own, so that no process that answers queries imports
 `python -m sepset.native.compiler`, it only checks that every package compiles.
 """
 
+import ctypes
 import importlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
+from unittest.mock import patch
 
 import numba
 from llvmlite import binding
+from numba.core.codegen import JitEngine
 
 from sepset.native import library
 from sepset.native.cache import package_of, packages
@@ -19,6 +23,7 @@ from sepset.native.lowering import frame_reader, numba_type
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _C_LIBRARY = {"memset", "memcpy", "memmove", "log", "exp", "pow", "log2", "exp2", "ldexp"}
 _APPLE_C_LIBRARY = {"memset_pattern16"}  # what LLVM makes there of a loop that fills an array
+_SPARE_WORD = ctypes.c_void_p()
 
 
 def jit(function: Callable[..., Any], inline: bool = False) -> Any:
@@ -47,6 +52,21 @@ def _module_of(entry: Any) -> Any:
     return module
 
 
+def _no_machine_code() -> AbstractContextManager[Any]:
+    """numba would make some for each kernel, with all that it calls. None of it is ever run, and
+    it takes two fifths of the time. So every symbol gets the address of one spare word."""
+
+    def address(*_: Any) -> int:
+        return ctypes.addressof(_SPARE_WORD)
+
+    return patch.multiple(
+        JitEngine,
+        finalize_object=lambda _: None,
+        get_function_address=address,
+        get_global_value_address=address,
+    )
+
+
 def _optimise(module: Any, exported: set[str], machine: Any) -> None:
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name not in exported:
@@ -67,7 +87,8 @@ def lower_package(package: str) -> tuple[Any, set[str]]:
     library.COMPILING = True
     importlib.import_module(f"sepset.{package}.kernels")
     entries = [e for e in library.ENTRIES if package_of(e.function.__module__) == package]
-    module, *others = map(_module_of, entries)
+    with _no_machine_code():
+        module, *others = map(_module_of, entries)
     for other in others:
         module.link_in(other)
     return module, {entry.symbol for entry in entries}
