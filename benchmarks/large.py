@@ -52,7 +52,7 @@ def child(path):
     errors = [np.abs(np.asarray(beliefs[name]) - known).max() for name, known in marginals.items()]
     return report(
         seconds=seconds,
-        error=f"log10 Z {beliefs.log10_pe:.4f} against {log10}",
+        error=f"log10 Z {beliefs.log10_pe:.7g} against {log10}",
         agrees=bool(abs(beliefs.log10_pe - log10) <= tolerance and max(errors, default=0) < 1e-5),
         resident=harness.peak_resident_bytes(),
         **(beliefs.plan.figures() | beliefs.run._asdict()),

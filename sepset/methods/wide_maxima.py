@@ -26,7 +26,7 @@ from sepset.units import seconds_text
 
 _SHARE = 0.01  # of the time of elimination
 _CLOSE_BITS, _CLOSING = 40, 0.6  # a search gets twice as long while its gap is so small and shrinks
-_MOST_SHARE = 0.1
+_MOST_SHARE, _TELLING_SECONDS = 0.1, 0.004  # a shorter search gets that even if it does not shrink
 _LONG_SECONDS, _LONG_SHARE = 30.0, 0.1  # of a longer elimination, on all the workers
 _MOST_GAIN, _MOST_DENSE_GAIN = 1e6, 10.0  # of a planned tree over the first
 _PLANNING_SHARE = 0.2  # of the time limit, so that the search has most of it if planning fails
@@ -75,7 +75,7 @@ class _SearchFirst(Program):
             if contest.is_finished:
                 return self._search.solution(contest, query)._replace(plan=self.plan)
             if not fallback:
-                raise self._unproved(contest)
+                raise self._unproved(contest, query)
         self._fallback = fallback
         return fallback.run(query, executor)
 
@@ -122,10 +122,15 @@ class _SearchFirst(Program):
             return elimination.prepare(problem, self._draft)
         return None
 
-    def _unproved(self, contest: Contest) -> Refused:
+    def _unproved(self, contest: Contest, query: Query) -> Refused:
+        limit = seconds_text(self._problem.limits.time_limit)
+        if query.ranks > 1:
+            return Refused(
+                f"The {query.ranks:,} best were not all found within the time limit of {limit} "
+                f"({contest.standing()}). Lower k, raise time_limit or give more evidence."
+            )
         return Refused(
-            f"No proof was found within the time limit of "
-            f"{seconds_text(self._problem.limits.time_limit)} ({contest.standing()}). Raise "
+            f"No proof was found within the time limit of {limit} ({contest.standing()}). Raise "
             "time_limit, use more workers or give more evidence. The method branch-and-bound "
             "gives the best assignment so far."
         )
@@ -138,7 +143,9 @@ def _run_while_closing(contest: Contest, share: float, elimination_seconds: floa
         return upper - lower
 
     before, gap = gap_after(share / 2), gap_after(share)
-    while gap < min(_CLOSE_BITS, _CLOSING * before) and share < _MOST_SHARE * elimination_seconds:
+    while gap < _CLOSE_BITS and share < _MOST_SHARE * elimination_seconds:
+        if gap > _CLOSING * before and share > _TELLING_SECONDS:
+            break
         share *= 2
         before, gap = gap, gap_after(share)
 
