@@ -11,7 +11,14 @@ from time import perf_counter
 
 import numpy as np
 
-from sepset.algebra.kernels.helping import IS_CALLED, SEAT, Board, Sharing, assist
+from sepset.algebra.kernels.helping import (
+    IS_CALLED,
+    SEAT,
+    Board,
+    Sharing,
+    assist,
+    share_waiting_step,
+)
 from sepset.algebra.kernels.records import BREATH, MAX_AXES, PANEL, Nest
 from sepset.algebra.large_steps import pool
 from sepset.native import Floats, ints
@@ -35,14 +42,15 @@ class Helpers:
         self._spells_to_trial = 0
 
     def call(self, arena: Floats, nest: Nest) -> None:
-        """Wake threads for the coming steps. Nothing waits for them, and they leave when idle."""
+        """Wake threads, and run the step that wants them. They stay for the next, until idle."""
         board, seats, sharing = self.board, self.board.seats, self.board.sharing
-        parts, sharing.parts, sharing.unaided = sharing.parts, 0, 0
-        for part in range(1, parts if use_compiled() else 0):
+        sharing.unaided = 0
+        for part in range(1, sharing.parts if use_compiled() else 0):
             if not seats[part * SEAT + IS_CALLED]:
                 seats[part * SEAT + IS_CALLED] = 1
                 with suppress(RuntimeError):  # no thread can be had, so the machine works alone
                     pool().submit(assist, arena, nest, board, part, ints(MAX_AXES), np.empty(PANEL))
+        share_waiting_step(arena, nest, board)
 
     def note(self, work: int) -> None:
         """The run has come to a pause, after so much work in all."""

@@ -20,14 +20,14 @@ IS_CALLED = 8  # the helper is awake or on its way; clearing this sends it away
 _PIECES = 4  # in a part
 _LOOKS = 1 << 11  # after which a waiting thread offers its core to any other; about a microsecond
 _IDLE_LOOKS = 256 * _LOOKS  # after which a helper leaves
-_WORTH_CALLING = 1 << 21  # products that lacked a helper
+_WORTH_CALLING = 1 << 20  # products that lacked a helper
 
 
 @registers
 class Sharing(Registers):
     least_products: int  # of a step that is posted
     unaided: int  # products in steps that lacked a helper, since the last call
-    parts: int  # the most that those steps had
+    parts: int  # of the step at hand
 
 
 class Board(NamedTuple):
@@ -62,26 +62,33 @@ def _look_again(board: Board, looks: int) -> int:
 
 
 @kernel
-def share_step(arena: Floats, nest: Nest, board: Board, parts: int) -> None:
+def share_step(arena: Floats, nest: Nest, board: Board) -> None:
     """Run an arranged nest, with whichever helpers are there."""
-    seats, sharing, products = board.seats, board.sharing, nest.size.kept * nest.size.summed
+    seats, parts, looks = board.seats, board.sharing.parts, 0
     for part in range(parts - 1, -1, -1):
         seats[part * SEAT + _UNFINISHED], seats[part * SEAT + _PARTS] = _PIECES, parts
         atomic_write(seats, part * SEAT + _UNCLAIMED, _PIECES)
     for part in range(parts):
         _take_pieces(arena, nest, seats, part, nest.digits, nest.panel)
-    looks = helpers = 0
     for part in range(parts):
         while atomic_read(seats, part * SEAT + _UNFINISHED):
             looks = _look_again(board, looks)
-        helpers += atomic_read(seats, part * SEAT + IS_CALLED)
-    if helpers < parts - 1:
-        sharing.unaided, sharing.parts = sharing.unaided + products, max(sharing.parts, parts)
+
+
+@entry
+def share_waiting_step(arena: Floats, nest: Nest, board: Board) -> None:
+    share_step(arena, nest, board)
 
 
 @kernel
-def wants_helpers(board: Board) -> bool:
-    return board.sharing.unaided >= _WORTH_CALLING
+def wants_helpers(board: Board, products: int) -> bool:
+    """Whether to call some before the step at hand."""
+    sharing = board.sharing
+    for part in range(1, sharing.parts):
+        if not atomic_read(board.seats, part * SEAT + IS_CALLED):
+            sharing.unaided += products
+            break
+    return sharing.unaided >= _WORTH_CALLING
 
 
 @kernel

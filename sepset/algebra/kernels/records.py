@@ -47,7 +47,7 @@ BREATHER = 2  # so that Python can see signals and show progress
 SHARED_STEP = 3  # the nest is too long to run without a pause
 MATRIX_STEP = 4  # the nest is worth BLAS
 UNFINISHED = 5  # a breather within an instruction, which the next call takes up
-WANTS_HELPERS = 6  # steps could be shared with more threads than are awake
+WANTS_HELPERS = 6  # the nest could be shared with more threads than are awake
 
 BREATH = 1 << 25  # products, or as much other work, between returns to Python
 

@@ -61,7 +61,7 @@ def suits_blas(rows: float, columns: float, summed: float) -> bool:
 
 @kernel
 def step(tables: Tables, nest: Nest, operands: Operands, flags: int, board: Board) -> int:
-    """Returns DONE, WANTS_HELPERS, or the kind of large step that the nest is left ready for.
+    """Returns DONE, or the kind of large step that the nest is left ready for.
 
     If that sets `resume`, its result is in logs and must be settled afterwards.
     """
@@ -100,11 +100,14 @@ def step(tables: Tables, nest: Nest, operands: Operands, flags: int, board: Boar
         parts = max(min(board.threads, products // PART_PRODUCTS), 1)
     tiling.arrange(nest, run, columns > 1 and tiling.packing_pays(nest, rows, columns), parts)
     must_settle = size.logs > 0 and not flags & ACCUMULATE
-    if products > op.BREATH:
+    is_shared = parts > 1 and size.outer > size.outer_summed
+    if is_shared:
+        board.sharing.parts = parts
+    if products > op.BREATH or (is_shared and wants_helpers(board, products)):
         size.resume = 1 if must_settle else 0
-        return op.SHARED_STEP
-    if parts > 1 and size.outer > size.outer_summed:
-        share_step(tables.arena, nest, board, parts)
+        return op.SHARED_STEP if products > op.BREATH else op.WANTS_HELPERS
+    if is_shared:
+        share_step(tables.arena, nest, board)
     elif size.outer:
         contract_outer(tables.arena, nest, nest.digits, nest.panel, 0, count_tiles(nest))
     else:
@@ -112,4 +115,4 @@ def step(tables: Tables, nest: Nest, operands: Operands, flags: int, board: Boar
         contract_tile(tables.arena, nest, (size.out, size.a, size.b), adds, nest.panel)
     if must_settle:
         settle_logs(tables, out)
-    return op.WANTS_HELPERS if parts > 1 and wants_helpers(board) else op.DONE
+    return op.DONE
