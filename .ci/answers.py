@@ -1,7 +1,6 @@
 """Check compiled kernels against brute force, wherever this is run."""
 
 import platform
-from importlib import import_module
 
 import numpy as np
 
@@ -33,7 +32,6 @@ asia = sepset.Engine(sepset.read("examples/asia.bif"))
 assert round(10 ** asia.probability({"dysp": "yes"}).log10_pe, 3) == 0.436
 
 for package in packages():
-    import_module(f"sepset.{package}.kernels")
-for entry in library.ENTRIES:
-    library.address_of(entry)  # those that no query above has used must at least link
+    for entry in library.entries_of(package):
+        library.address_of(entry)  # those that no query above has used must at least link
 print(f"right answers on {platform.machine()}, Python {platform.python_version()}")

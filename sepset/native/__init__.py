@@ -2,8 +2,7 @@
 
 A kernel is written as C would be: it indexes flat arrays (`Ints`, `Floats`), allocates nothing and
 raises nothing. `NamedTuple`s of such arrays and of numbers are its records. Kernels live in a
-`kernels` package, whose `__init__` imports every `entry`. Until the work justifies compiling,
-the same text runs in the interpreter.
+`kernels` package. Until the work justifies compiling, the same text runs in the interpreter.
 """
 
 from sepset.native.calls import Call, entry, inlined, kernel, long_entry

@@ -5,7 +5,6 @@ It runs in a process of its own, so that no process that answers queries imports
 """
 
 import ctypes
-import importlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -16,7 +15,7 @@ from llvmlite import binding
 from numba.core.codegen import JitEngine
 
 from sepset.native import library
-from sepset.native.cache import package_of, packages
+from sepset.native.cache import packages
 from sepset.native.lowering import frame_reader, numba_type
 
 # Without reference counts or exceptions, the code needs nothing of numba's at run time.
@@ -85,8 +84,7 @@ def compile_package(package: str) -> bytes:
 def lower_package(package: str) -> tuple[Any, set[str]]:
     """Its kernels as one LLVM module, which suits any 64-bit machine, and its entries' names."""
     library.COMPILING = True
-    importlib.import_module(f"sepset.{package}.kernels")
-    entries = [e for e in library.ENTRIES if package_of(e.function.__module__) == package]
+    entries = library.entries_of(package)
     with _no_machine_code():
         module, *others = map(_module_of, entries)
     for other in others:

@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from sepset.errors import Refused
@@ -74,6 +75,15 @@ def load_kernels() -> None:
             _give_up(error)
 
 
+def entries_of(package: str) -> list[Any]:
+    from pkgutil import iter_modules
+
+    kernels = import_module(f"sepset.{package}.kernels")
+    for source in iter_modules(kernels.__path__, prefix=f"{kernels.__name__}."):
+        import_module(source.name)
+    return [entry for entry in ENTRIES if package_of(entry.function.__module__) == package]
+
+
 def address_of(entry: Any) -> int:
     from llvmlite import binding
 
@@ -85,7 +95,7 @@ def address_of(entry: Any) -> int:
         _linker.finalize_object()
         address = _linker.get_function_address(entry.symbol)
     if not address:
-        raise RuntimeError(f"sepset.{package}.kernels does not import {entry.symbol}")
+        raise RuntimeError(f"{entry.symbol} is not in sepset.{package}.kernels")
     return address
 
 

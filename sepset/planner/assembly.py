@@ -7,13 +7,11 @@ from sepset.planner.cutset.loops import Loop, straight
 from sepset.planner.flat import copied_bytes
 from sepset.planner.lower.passes import TreePasses
 from sepset.planner.lower.stages import lower
-from sepset.planner.place import footprint, placement
-from sepset.planner.place.log_space import log_space_slowdown
+from sepset.planner.place import footprint, timing
 from sepset.planner.plan import TreePlan, sharing_values
 from sepset.planner.simplify.simplified import SimplifiedModel
 from sepset.planner.task import Limits
 from sepset.planner.tree.contraction import Contraction
-from sepset.planner.tree.view import TreeView
 
 _WORTH_READING_VALUES = 0.1  # seconds of a run
 
@@ -25,6 +23,9 @@ def finish_plan(
     body = body or straight(range(tree.shape.leaves, tree.nodes))
     cluster = None
     if limits.clusters not in (None, 1):
+        from sepset.planner.place import placement
+        from sepset.planner.tree.view import TreeView
+
         view = TreeView(simplified.model, tree)
         body, cluster = placement.divide(view, body, simplified.task, limits)
     return assemble_plan(simplified, tree, limits, body, cluster)
@@ -45,8 +46,10 @@ def assemble_plan(
     stages = lower(TreePasses(simplified, tree, body, cluster, readings), body)
     stages = sharing_values(stages, simplified)
     stages, peak = footprint.with_fitting_teams(stages, limits, copied_bytes(simplified.original))
-    seconds = placement.predicted_seconds(stages, limits)
+    seconds = timing.predicted_seconds(stages, limits)
     if seconds > _WORTH_READING_VALUES:
+        from sepset.planner.place.log_space import log_space_slowdown
+
         seconds *= log_space_slowdown(simplified, tree, body)
     return TreePlan(
         simplified=simplified,

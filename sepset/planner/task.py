@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from sepset.errors import Refused
 from sepset.hardware import default_memory
 from sepset.native import Ints, ints
 from sepset.planner.clock import Clock
 from sepset.planner.kernels.records import KEPT, MAXIMISED
+from sepset.units import bytes_text
 
 if TYPE_CHECKING:
     from sepset.planner.attempts import ShareOut
@@ -70,3 +72,11 @@ class Limits(NamedTuple):
     @property
     def budget(self) -> int:
         return self.memory or default_memory()
+
+
+def refuse_large_result(entries: float, memory: int) -> None:
+    if 8 * entries > memory:
+        raise Refused(
+            f"The result has {entries:,.0f} entries, which take {bytes_text(8 * entries)}, but the "
+            f"memory budget is {bytes_text(memory)}. Ask about fewer variables, or raise memory."
+        )

@@ -8,11 +8,11 @@ import pytest
 import sepset
 from sepset.actors.executor import Executor, Resources
 from sepset.model import families
-from sepset.planner import Limits, Task, flatten, planning
-from sepset.planner.attempts import Round, candidate
+from sepset.planner import Limits, Task, flatten, limiting
+from sepset.planner.attempts import Bounds, Round, candidate
 from sepset.planner.cutset import evolution, lanes
 from sepset.planner.cutset.loops import Loop
-from sepset.planner.cutset.nesting import Bounds, NestedLoops, heaviest_last
+from sepset.planner.cutset.nesting import NestedLoops, heaviest_last
 from sepset.planner.place import absorbing, deepening
 from sepset.planner.planning import best_tree
 from sepset.planner.tree.view import TreeView
@@ -162,7 +162,7 @@ def test_more_workers_never_give_a_worse_plan():
 
 def test_many_workers_get_their_assignments_from_inner_loops(eager, monkeypatch):
     monkeypatch.setattr(deepening, "_WORTH_SPLITTING", 0)
-    monkeypatch.setattr(planning, "_WORTH_TEAMS", 0)
+    monkeypatch.setattr(limiting, "_WORTH_TEAMS", 0)
     monkeypatch.setattr(lanes, "_WORTH_LANES", math.inf)
     grew = 0
     for seed in range(6):

@@ -1,5 +1,1 @@
-"""The readers' compiled half. Importing it names every entry to the compiler."""
-
-from sepset.formats.kernels import cells
-
-__all__ = ["cells"]
+"""The readers' compiled half."""

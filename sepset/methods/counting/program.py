@@ -21,8 +21,8 @@ from sepset.methods.counting.unchaining import unchained
 from sepset.methods.interface import Problem, Program, Query, Solution
 from sepset.native import Floats
 from sepset.planner import Limits, Plan
-from sepset.planner.planning import refuse_large_result
 from sepset.planner.simplify.simplified import SimplifiedModel
+from sepset.planner.task import refuse_large_result
 from sepset.units import bytes_text
 
 SEARCH = "counting search"

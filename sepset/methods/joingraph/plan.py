@@ -14,7 +14,7 @@ from sepset.hardware import ALWAYS_AVAILABLE
 from sepset.methods.joingraph.graphs import JoinGraph
 from sepset.planner import Limits
 from sepset.planner.lower.stages import Stage
-from sepset.planner.place import footprint, placement
+from sepset.planner.place import footprint, timing
 from sepset.planner.plan import TapePlan
 from sepset.planner.simplify.simplified import SimplifiedModel
 from sepset.units import bytes_text
@@ -47,7 +47,7 @@ class JoinGraphPlan(TapePlan):
             graph=graph,
             fixed=fixed,
             peak_bytes=footprint.peak_bytes([stage], limits),
-            predicted_seconds=placement.predicted_seconds([stage], limits),
+            predicted_seconds=timing.predicted_seconds([stage], limits),
         )
 
     def after(self, earlier: "JoinGraphPlan") -> "JoinGraphPlan":

@@ -20,8 +20,9 @@ from sepset.planner.assembly import assemble_plan
 from sepset.planner.cutset.loops import Loop
 from sepset.planner.flat import scope_lists
 from sepset.planner.kernels.records import KEPT
+from sepset.planner.limiting import fit_plan_inside
 from sepset.planner.plan import TreePlan
-from sepset.planner.planning import fit_plan, fit_plan_inside
+from sepset.planner.planning import fit_plan
 from sepset.planner.simplify.simplified import SimplifiedModel, simplified_for
 from sepset.planner.tree.view import TreeView
 

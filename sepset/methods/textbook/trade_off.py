@@ -10,8 +10,9 @@ from sepset.methods.textbook.looping import bounded_separators
 from sepset.methods.textbook.settings import plan_by_method
 from sepset.methods.textbook.variants import VARIANTS
 from sepset.model import Findings
+from sepset.planner.limiting import fit_plan_inside
 from sepset.planner.plan import TreePlan
-from sepset.planner.planning import best_tree, fit_plan_inside
+from sepset.planner.planning import best_tree
 from sepset.planner.task import Limits, Task
 from sepset.planner.tree.view import TreeView
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from sepset.algebra.kernels import costs
 from sepset.native import Ints
-from sepset.planner.attempts import Candidate, Round, fastest, shortest_loop_attempt
+from sepset.planner.attempts import Bounds, Candidate, Round, fastest
+from sepset.planner.cutset.attempt import shortest_loop_attempt
 from sepset.planner.cutset.lanes import with_lanes
 from sepset.planner.cutset.loops import Loop
-from sepset.planner.cutset.nesting import Bounds, NestedLoops, heaviest_last, words_for
+from sepset.planner.cutset.nesting import NestedLoops, heaviest_last, words_for
 from sepset.planner.effort import Effort
 from sepset.planner.kernels.records import Factors
 from sepset.planner.place.footprint import fills_the_cores

@@ -7,12 +7,12 @@ import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import or_
-from typing import NamedTuple
 
 import numpy as np
 
 from sepset.algebra.kernels import costs
 from sepset.native import Ints, expect_interpreted_seconds, floats, ints
+from sepset.planner.attempts import Bounds
 from sepset.planner.cutset.loops import Item, Loop, straight
 from sepset.planner.cutset.recomputing import thinned
 from sepset.planner.kernels import nesting as cell
@@ -29,15 +29,6 @@ _HOT, _COLD = 0.006, 0.0005
 _TEMPERATURES = 20
 _BREATH_SECONDS = 0.02
 _VISITS = 2  # to each node in a sweep, roughly
-
-
-class Bounds(NamedTuple):
-    """What the loops must keep to, and how their work is priced."""
-
-    variables: int  # in a step
-    entries: float  # in a table
-    back: float  # what the pass back costs, in passes
-    step_seconds: float
 
 
 def words_for(model: Factors) -> int:

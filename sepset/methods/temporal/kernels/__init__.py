@@ -1,5 +1,1 @@
-"""The loop over time. Importing it names every entry to the compiler."""
-
-from sepset.methods.temporal.kernels import sweep
-
-__all__ = ["sweep"]
+"""The loop over time."""
