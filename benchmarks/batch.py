@@ -26,7 +26,7 @@ PEER_SECONDS = 0.5
 def draw_cases(net, count):
     rng, columns = np.random.default_rng(0), {}
     for name, drawn in harness.forward_samples(net, count, rng).items():
-        cells = np.array([*net.variables[name].states, None], object)
+        cells = np.array([*net.variables[name].states, ""], object)
         columns[name] = cells[np.where(rng.random(count) < 0.5, drawn, -1)]
     target = net.names[len(net.names) // 2]
     return pd.DataFrame({name: columns[name] for name in net.names if name != target}), target
@@ -38,7 +38,7 @@ def peer_seconds(model, kind, cases, target, expected):
     engine, spent = getattr(pyagrum, kind)(model), 0.0
     engine.setTargets({target})
     for done, row in enumerate(cases[:5000].to_numpy(), 1):
-        evidence = {name: cell for name, cell in zip(cases, row) if isinstance(cell, str)}
+        evidence = {name: cell for name, cell in zip(cases, row) if cell}
         started = time.perf_counter()
         engine.setEvidence(evidence)
         posterior = engine.posterior(target).toarray()

@@ -44,7 +44,7 @@ def map_child(side, path):
 
         logging.disable(logging.WARNING)
         peer = VariableElimination(sepset.to_pgmpy(net))
-    for case in sepset.Engine(net).sample(QUERIES + 1).to_dict("records"):
+    for case in sepset.Engine(net, seed=0).sample(QUERIES + 1).to_dict("records"):
         names = rng.sample(net.names, 3 + max(1, len(net.names) // 10))
         asked, evidence = names[:3], {name: case[name] for name in names[3:]}
         if side == "pgmpy":

@@ -86,7 +86,7 @@ def make_queries(path):
 
     net, rng = sepset.read(path), random.Random(1)
     queries = []
-    for case in sepset.Engine(net).sample(WARM_UP + QUERIES).to_dict("records"):
+    for case in sepset.Engine(net, seed=0).sample(WARM_UP + QUERIES).to_dict("records"):
         names = rng.sample(net.names, 2 + max(1, len(net.names) // 10))
         queries.append(({name: case[name] for name in names[2:]}, names[:2]))
     return queries

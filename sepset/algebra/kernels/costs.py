@@ -15,6 +15,8 @@ BLAS_PRODUCT_SECONDS = 2.5e-11
 BLAS_ENTRY_SECONDS = 1e-9
 FIRST_TOUCH_SECONDS = 5e-10  # a byte of new memory; machines differ from 5e-11 to 2e-9
 THREAD_GAIN = 0.9  # of a core, for each further thread on a step
+CACHED_ENTRIES = 1 << 22  # a step that moves more waits for memory, which the cores share,
+UNCACHED_SHARING = 0.6  # and so only this much of it gains from threads
 
 # Workers
 MESSAGE_SECONDS = 1e-3  # a round trip to another process

@@ -57,9 +57,12 @@ def forecast(
             products = batch * rows * columns * summed
             entries = batch * (rows * columns + (rows * sizes[_A] + columns * sizes[_B]) * inner)
             seconds = products * costs.PRODUCT_SECONDS + entries * costs.ENTRY_SECONDS
+            shareable = max(1 - PART_PRODUCTS / products, 0.0)
             if not code[at + 4] & op.MAXIMISE and suits_blas(rows, columns, summed):
                 seconds = products * costs.BLAS_PRODUCT_SECONDS + entries * costs.BLAS_ENTRY_SECONDS
+            elif entries > costs.CACHED_ENTRIES:
+                shareable *= costs.UNCACHED_SHARING
             figures[PRODUCTS] += turns * products
             figures[WORK] += turns * (products + costs.STEP_OVERHEAD)
             figures[SECONDS] += turns * (seconds + costs.STEP_SECONDS)
-            figures[SHAREABLE_SECONDS] += turns * seconds * max(1 - PART_PRODUCTS / products, 0.0)
+            figures[SHAREABLE_SECONDS] += turns * seconds * shareable

@@ -25,7 +25,7 @@ _BEFORE_LOOPS = 0.3  # of the budget, for a tree that the search for loops will 
 _SHARED_RESTART_SECONDS, _RESTARTS_AT_ONCE = 5e-3, 12
 _SHARED_ROUND_SECONDS = 0.03
 _PAIRED_ROUND_SECONDS = 0.25  # a longer round has more attempts by its square root, and longer ones
-_MOST_SHARED_NODES = 1 << 16  # every worker would hold its own copies of a larger tree
+_MOST_SHARED_NODES = 1 << 15  # every worker would hold its own copies of a larger tree
 
 
 def random_stream(seed: int) -> Ints:
