@@ -32,7 +32,7 @@ from sepset.methods import METHODS, elimination, register
 QUERIES = 10
 SECONDS = 60
 ANYTIME_SECONDS = 20
-REPEATS, REPEATED_SECONDS = 3, 0.5  # the quickest of so many runs counts, unless one is this long
+REPEATS, REPEATED_SECONDS = 3, 5.0  # the quickest of so many runs counts, unless one is this long
 MEMORY = 4 << 30
 
 
