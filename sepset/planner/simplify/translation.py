@@ -48,7 +48,7 @@ class Translation:
         self._findings = np.empty(plan.original.variables, np.int64)
         self._cells, self._is_possible = self._findings.data, plan.reduction.possible
         self._encode: Callable[[], int] | None = None
-        if plan.reduction.unchanged:
+        if plan.reduction.unchanged and plan.model.variables == len(self._findings):
             self.states = self._findings[None]
             return
         self.states = np.empty((1, plan.model.variables), np.int64)
