@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -28,3 +29,7 @@ def embedded_ray():
     """Only for a module: while Ray is up, every engine's `auto` backend would choose it."""
     with ray_session() as address:
         yield address
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks every library that the tests import

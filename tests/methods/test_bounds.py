@@ -1,5 +1,6 @@
 """Mini-bucket bounds, and the search that they guide."""
 
+import gc
 import itertools
 import os
 import signal
@@ -121,6 +122,7 @@ def test_a_stopped_search_encloses_the_optimum():
 
 def test_ctrl_c_ends_a_search():
     engine = Engine(spin_glass(80), method="branch-and-bound", ibound=2, time_limit=20)
+    gc.collect()  # Python drops an interrupt that lands in the clean-up of earlier tests' garbage
     timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
     started = time.monotonic()
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
